@@ -1,0 +1,56 @@
+"""Time, memory and quality of 2-D projection methods.
+
+Names load on first use, so that importing the package starts neither torch nor Ray.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from projbench.api.running import run
+    from projbench.errors import InputError
+    from projbench.methods.networks.autoencoder import Autoencoder
+    from projbench.methods.networks.nnp import NNP
+    from projbench.methods.networks.ssnp import SSNP
+    from projbench.methods.tsne.estimator import TSNE
+    from projbench.metrics.estimate import Estimate
+    from projbench.metrics.scoring import score, score_layouts, score_rows
+    from projbench.results.table import load_results
+
+__all__ = [
+    "NNP",
+    "SSNP",
+    "TSNE",
+    "Autoencoder",
+    "Estimate",
+    "InputError",
+    "load_results",
+    "run",
+    "score",
+    "score_layouts",
+    "score_rows",
+]
+
+_HOMES = {
+    "Autoencoder": "methods.networks.autoencoder",
+    "Estimate": "metrics.estimate",
+    "InputError": "errors",
+    "NNP": "methods.networks.nnp",
+    "SSNP": "methods.networks.ssnp",
+    "TSNE": "methods.tsne.estimator",
+    "load_results": "results.table",
+    "run": "api.running",
+    "score": "metrics.scoring",
+    "score_layouts": "metrics.scoring",
+    "score_rows": "metrics.scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

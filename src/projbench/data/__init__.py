@@ -1,0 +1,1 @@
+"""The catalogue, users' files, synthetic sets, splitting and growth."""

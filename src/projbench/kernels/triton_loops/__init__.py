@@ -1,0 +1,17 @@
+"""The hot loops for CUDA. ``numba_loops`` has the same functions for the CPU, and documents them."""
+
+from projbench.kernels.triton_loops.distances import pair_distances, scan_tile, stress_sums
+from projbench.kernels.triton_loops.forces import attraction, exact_repulsion, gather, spread
+from projbench.kernels.triton_loops.selection import keep_nearest, symmetrise
+
+__all__ = [
+    "attraction",
+    "exact_repulsion",
+    "gather",
+    "keep_nearest",
+    "pair_distances",
+    "scan_tile",
+    "spread",
+    "stress_sums",
+    "symmetrise",
+]

@@ -1,0 +1,1 @@
+"""The projection methods: built-in estimators, adapters for libraries, and the registry."""

@@ -1,0 +1,1 @@
+"""The built-in t-SNE, for CPU and CUDA."""

@@ -1,0 +1,30 @@
+"""t-SNE's parameters."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+
+from projbench.methods.settings import Bound, Count, Positive, Share, Steps
+
+Perplexity = Annotated[float, Bound("at least", 1), Bound("below", 1000)]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TSNESettings:
+    perplexity: Perplexity = 30.0
+    max_iter: Count = 750  # in all, the exaggerated steps included
+    early_exaggeration: Positive = 12.0
+    early_exaggeration_iter: Steps = 250
+    exaggeration: Positive = 1.0  # after the early phase
+    learning_rate: Positive | Literal["auto"] = "auto"
+    momentum: Share = 0.8
+    init: Literal["pca", "random"] | np.ndarray = "pca"
+    metric: Literal["euclidean", "cosine"] = "euclidean"
+    neighbors: Literal["auto", "exact", "approximate"] = "auto"
+
+
+def perplexity_problem(perplexity: float, rows: int) -> str | None:
+    if perplexity < rows:
+        return None
+    return f"perplexity {perplexity:g} needs more than {rows} rows; lower it or add rows"

@@ -1,0 +1,152 @@
+"""One pass over the data's distances, serving every metric, every k and every layout."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from projbench.data.arrays import check_labels, check_matrix
+from projbench.errors import InputError
+from projbench.kernels.device import on_device, resolve_device
+from projbench.kernels.ranks import nearest_and_ranks
+from projbench.kernels.space import Space
+from projbench.metrics import neighborhoods
+from projbench.metrics.estimate import Estimate, mean_of_rows
+from projbench.metrics.neighborhoods import Neighborhoods
+from projbench.metrics.sampling import Queries, plan_sampling
+from projbench.metrics.shepard import shepard_correlations
+from projbench.metrics.stress import ExactStress, sampled_stress
+
+ROW_METRICS = ("trustworthiness", "continuity", "neighborhood_hit", "knn_recall")
+MAX_K = 1000
+# Separate random streams, so that leaving one metric out changes no other.
+_TIES, _QUERIES, _SHEPARD, _STRESS = range(4)
+
+
+class Scorer:
+    """Scans once, when made. Rows are handled in a seeded order, which is what breaks ties."""
+
+    def __init__(
+        self,
+        rows: Any,
+        layouts: dict[str, Any],
+        labels: Any,
+        *,
+        k: int | Sequence[int],
+        metrics: list[str],
+        queries: Queries,
+        distance: str,
+        seed: int,
+        device: str,
+    ) -> None:
+        if not isinstance(seed, Integral) or seed < 0:
+            raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+        self.matrix, magnitude = check_matrix(rows, "the data", distance)
+        self._size, width = self.matrix.shape
+        self._seed, self._device = seed, resolve_device(device)
+        self._order = self._rng(_TIES).permutation(self._size)
+        self.labels = None if labels is None else check_labels(labels, self._size)
+        self._metrics = [m for m in metrics if m != "neighborhood_hit" or labels is not None]
+        by_row = any(name in self._metrics for name in ROW_METRICS)
+        self._suffixes = _check_k(k, self._size) if by_row else {}
+        self._sampling = plan_sampling(self._size, width, queries)
+        self._queries = np.sort(
+            self._rng(_QUERIES).choice(self._size, self._sampling.queries, replace=False)
+        )
+        self._layouts = [self._layout_space(layout, name) for name, layout in layouts.items()]
+        self._data = Space(self.matrix, self._order, self._device, magnitude, distance == "cosine")
+        exact = "stress" in self._metrics and len(self._queries) == self._size
+        self._exact_stress = ExactStress(self._layouts) if exact else None
+        with on_device(self._device):
+            self._found = self._scan()
+
+    @property
+    def query_rows(self) -> np.ndarray:
+        """The row numbers that ``row_scores`` belong to."""
+        return self._order[self._queries]
+
+    def row_scores(self, layout: int) -> dict[str, np.ndarray]:
+        found, scores = self._found[layout], {}
+        for name in (name for name in ROW_METRICS if name in self._metrics):
+            extra = ()
+            if name == "neighborhood_hit" and self.labels is not None:
+                extra = (self.labels[self._order], self._queries)
+            for k, suffix in self._suffixes.items():
+                scores[name + suffix] = getattr(neighborhoods, name)(found, k, *extra)
+        return scores
+
+    def estimates(self) -> list[dict[str, Estimate]]:
+        results = [
+            {name: mean_of_rows(row, self._size) for name, row in self.row_scores(i).items()}
+            for i in range(len(self._layouts))
+        ]
+        with on_device(self._device):
+            for name, measure in ("shepard_correlation", self._shepard), ("stress", self._stress):
+                if name in self._metrics:
+                    for result, estimate in zip(results, measure(), strict=True):
+                        result[name] = estimate
+        return results
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, stream] if stream else self._seed)
+
+    def _layout_space(self, layout: Any, name: str) -> Space:
+        points, magnitude = check_matrix(layout, name)
+        if points.shape[0] != self._size:
+            raise InputError(f"The data has {self._size} rows, but {name} has {points.shape[0]}.")
+        if points.shape[1] not in (2, 3):
+            raise InputError(f"A layout has 2 or 3 columns, but {name} has {points.shape[1]}.")
+        if self._size < 3:
+            raise InputError(f"Scoring needs at least 3 rows; the data has {self._size}.")
+        return Space(points, self._order, self._device, magnitude)
+
+    def _scan(self) -> list[Neighborhoods]:
+        queries = torch.from_numpy(self._queries).to(self._device)
+
+        def k_for(*names: str) -> int:
+            return max(self._suffixes) if any(name in self._metrics for name in names) else 0
+
+        def scan(space: Space, k: int, wanted: Tensor, visit: Any = None) -> tuple[Tensor, Tensor]:
+            if k or wanted.shape[1] or visit:
+                return nearest_and_ranks(space, queries, k, wanted, visit)
+            return wanted, wanted
+
+        nothing = queries.new_empty(len(queries), 0)
+        layout_k = k_for("trustworthiness", "knn_recall", "neighborhood_hit")
+        in_layouts = [scan(layout, layout_k, nothing)[0] for layout in self._layouts]
+        ranked = torch.cat(in_layouts, dim=1) if k_for("trustworthiness", "knn_recall") else nothing
+        in_data, data_ranks = scan(self._data, k_for("continuity"), ranked, self._exact_stress)
+        return [
+            Neighborhoods(
+                self._size, *(part.cpu().numpy() for part in (near, ranks, scan(layout, 0, in_data)[1]))
+            )
+            for layout, near, ranks in zip(
+                self._layouts, in_layouts, data_ranks.tensor_split(len(in_layouts), 1), strict=True
+            )
+        ]
+
+    def _shepard(self) -> list[Estimate]:
+        pairs = None if self._sampling.sort_all_pairs else self._sampling.pairs
+        return shepard_correlations(self._data, self._layouts, pairs, self._rng(_SHEPARD))
+
+    def _stress(self) -> list[Estimate]:
+        if self._exact_stress is not None:
+            return self._exact_stress.estimates()
+        return [
+            sampled_stress(self._data, layout, self._sampling.pairs, self._rng(_STRESS))
+            for layout in self._layouts
+        ]
+
+
+def _check_k(k: int | Sequence[int], size: int) -> dict[int, str]:
+    """Each k with what it adds to a metric's name: nothing if it is alone, else ``@k``."""
+    several = isinstance(k, Sequence | np.ndarray) and not isinstance(k, str)
+    values: list[Any] = list(k) if several else [k]  # type: ignore[arg-type]
+    if not values or not all(isinstance(v, Integral) and 1 <= int(v) <= MAX_K for v in values):
+        raise InputError(f"k must be a whole number from 1 to {MAX_K}, or a list of them: {k!r}.")
+    if 2 * max(values) >= size:
+        raise InputError(f"k = {max(values)} must be under half the number of rows ({size}).")
+    return {int(value): f"@{value}" if several else "" for value in values}
