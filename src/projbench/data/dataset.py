@@ -33,6 +33,9 @@ class Dataset:
     labels: np.ndarray | None = None  # class numbers from 0
     generator: Generator | None = None
     cosine: bool = False
+    needs_float64: bool = False
+    note: str = ""  # how it was read
+    image_side: int | None = None  # if rows are square images
     neighbors: np.ndarray | None = None  # of each real row; present when the set must grow
 
     @property
@@ -45,13 +48,11 @@ class Dataset:
         rows = dense(rows)
         if self.cosine:
             rows = unit_rows(rows.astype(np.result_type(rows.dtype, np.float32)))
-        # float64 stays: rounding could erase the differences between rows far from the origin.
         return np.ascontiguousarray(rows, dtype=self.dtype)
 
     @property
     def dtype(self) -> np.dtype:
-        wide = self.rows is not None and self.rows.dtype == np.float64
-        return np.dtype(np.float64 if wide else np.float32)
+        return np.dtype(np.float64 if self.needs_float64 else np.float32)
 
 
 def fingerprint(*parts: Any) -> str:

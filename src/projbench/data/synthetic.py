@@ -6,10 +6,24 @@ from functools import cached_property
 import numpy as np
 
 from projbench.data.dataset import BLOCK_ROWS
+from projbench.errors import InputError
+
+MAX_FEATURES = 20_000
+MAX_CLASSES = 1000
+
+
+class _Checked:
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            most = {"features": MAX_FEATURES, "classes": MAX_CLASSES}.get(name)
+            if most and not (type(value) is int and 1 <= value <= most):
+                raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
+            if type(value) not in (int, float) or not 0 < value < 1e6:
+                raise InputError(f"{name} must be a number above 0, not {value!r}.")
 
 
 @dataclass(frozen=True)
-class Blobs:
+class Blobs(_Checked):
     """Round Gaussian clusters, centred uniformly in [-10, 10] as by ``make_blobs``.
 
     One fixed scale maps nearly all values into [0, 1].
@@ -18,6 +32,8 @@ class Blobs:
     features: int = 50
     classes: int = 10
     spread: float = 2.0
+
+    summary = "Generated: round Gaussian clusters; takes features, classes and spread"
 
     @cached_property
     def _centres(self) -> np.ndarray:
@@ -34,7 +50,7 @@ class Blobs:
 
 
 @dataclass(frozen=True)
-class Manifolds:
+class Manifolds(_Checked):
     """Curved, nested clusters: families of classes, each class a few bent 4-D sheets.
 
     The classes of one family wind through one another, so a linear map separates only families.
@@ -43,6 +59,8 @@ class Manifolds:
     features: int = 50
     classes: int = 12
     noise: float = 0.05
+
+    summary = "Generated: curved, nested clusters; takes features, classes and noise"
 
     @cached_property
     def _sheets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -41,11 +41,6 @@ def check_settings(settings: Any) -> None:
         raise InputError(f"{field.name} must be {_describe(hint)}, not {value!r}.")
 
 
-def field_values(settings: Any, of: type) -> dict[str, Any]:
-    """The values of those fields that the dataclass ``of`` declares."""
-    return {field.name: getattr(settings, field.name) for field in dataclasses.fields(of)}
-
-
 @cache
 def _hints(kind: type) -> dict[str, Any]:
     return get_type_hints(kind, include_extras=True)

@@ -7,6 +7,7 @@ from projbench.errors import InputError
 
 Queries = int | Literal["all"] | None
 
+MAX_K = 1000
 MIN_QUERIES = 30  # an interval from fewer would not cover
 _EXACT_WORK = 5e11
 _SAMPLED_WORK = 3e11

@@ -16,12 +16,11 @@ from projbench.kernels.space import Space
 from projbench.metrics import neighborhoods
 from projbench.metrics.estimate import Estimate, mean_of_rows
 from projbench.metrics.neighborhoods import Neighborhoods
-from projbench.metrics.sampling import Queries, plan_sampling
+from projbench.metrics.sampling import MAX_K, Queries, plan_sampling
 from projbench.metrics.shepard import shepard_correlations
 from projbench.metrics.stress import ExactStress, sampled_stress
 
 ROW_METRICS = ("trustworthiness", "continuity", "neighborhood_hit", "knn_recall")
-MAX_K = 1000
 # Separate random streams, so that leaving one metric out changes no other.
 _TIES, _QUERIES, _SHEPARD, _STRESS = range(4)
 

@@ -11,6 +11,7 @@ from projbench.kernels.tally import Tally
 from projbench.kernels.triton_loops.compiling import kernel
 
 _DROPPED_BITS = tl.constexpr(DROPPED_BITS)
+_HALF_UNIT = tl.constexpr(1 << (DROPPED_BITS - 1))
 _UNDERFLOW = tl.constexpr(UNDERFLOW)
 _INFINITY = tl.constexpr(float("inf"))
 _SLOTS = 8  # wanted rows that one program counts for
@@ -69,7 +70,7 @@ def _settled(a: tl.tensor, b: tl.tensor, width: int, LANES: tl.constexpr) -> tl.
         difference = left - tl.load(b + feature, feature < width, 0.0).to(tl.float64)
         total += difference * difference
         start += LANES
-    bits = tl.sum(total, 0).to(tl.int64, bitcast=True) + (1 << (_DROPPED_BITS - 1))
+    bits = tl.sum(total, 0).to(tl.int64, bitcast=True) + _HALF_UNIT
     return (bits >> _DROPPED_BITS << _DROPPED_BITS).to(tl.float64, bitcast=True)
 
 

@@ -1,0 +1,1 @@
+"""Speed targets, measured beside the peers. Run one as ``python -m bench.NAME``."""

@@ -1,0 +1,98 @@
+"""Data, clocks and the results table for the benchmarks."""
+
+import csv
+import operator
+import statistics
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from projbench.data import images, reuters
+from projbench.data.arrays import min_max
+from projbench.data.catalogue import load_dataset
+from projbench.data.dataset import Dataset, Generator
+from projbench.data.split import Split, growable
+from projbench.execution.hardware import describe_hardware
+
+RESULTS = Path(__file__).parent.parent / "results" / "bench"
+_TESTS = {">=": operator.ge, "<=": operator.le}
+
+
+@cache
+def shuffled(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A public set as dense rows in a fixed random order, with its labels."""
+    if name == "reuters":
+        rows, labels = reuters.load()
+        rows = rows.toarray()
+    else:
+        rows, labels = {"mnist": images.MNIST, "fashion-mnist": images.FASHION_MNIST}[name].load()
+        rows = min_max(rows)
+    order = np.random.default_rng(0).permutation(len(rows))
+    return rows[order], labels[order]
+
+
+def generated(generator: Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+    return _first_rows(Dataset("", "", generator.features, generator=generator), size)
+
+
+@cache
+def grown_mnist(size: int) -> tuple[np.ndarray, np.ndarray]:
+    return _first_rows(growable(load_dataset("mnist", "mnist")), size)
+
+
+def _first_rows(data: Dataset, size: int) -> tuple[np.ndarray, np.ndarray]:
+    rows, labels, start = np.empty((size, data.features), np.float32), np.empty(size, int), 0
+    for block, classes in Split(seed=0, pool=0).rows(data, size).blocks:
+        rows[start : start + len(block)], labels[start : start + len(block)] = block, classes
+        start += len(block)
+    return rows, labels
+
+
+def timed(work: Callable[..., Any], *args: Any, repeats: int = 1, **kwargs: Any) -> tuple[float, Any]:
+    """The median seconds of a call, with any GPU work finished, and its last result."""
+    seconds = []
+    for _ in range(repeats):
+        _finish_gpu_work()
+        start = time.perf_counter()
+        result = work(*args, **kwargs)
+        _finish_gpu_work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def _finish_gpu_work() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+class Table:
+    """Prints each figure as it comes, and keeps ``results/bench/NAME.csv`` up to date.
+
+    A figure replaces its own earlier row only, so cases can be run one at a time.
+    """
+
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        self._path = RESULTS / f"{name}.csv"
+        self._hardware = f"{describe_hardware(device)}, {torch.get_num_threads()} threads"
+        self._rows: dict[tuple[str, str], dict[str, str]] = {}
+        if self._path.exists():
+            with self._path.open(newline="") as file:
+                self._rows = {(row["case"], row["figure"]): row for row in csv.DictReader(file)}
+
+    def add(self, case: str, figure: str, value: float, target: str = "") -> None:
+        """``target`` is like ``">= 10"``."""
+        relation, _, limit = target.partition(" ")
+        met = ("yes" if _TESTS[relation](value, float(limit)) else "NO") if target else ""
+        row = {"case": case, "figure": figure, "value": f"{value:.4g}", "target": target}
+        self._rows[case, figure] = {**row, "met": met, "hardware": self._hardware}
+        print(f"{case:26} {figure:48} {row['value']:>9} {target:>10} {met}", flush=True)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with self._path.open("w", newline="") as file:
+            writer = csv.DictWriter(file, [*row, "met", "hardware"], lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(self._rows.values())

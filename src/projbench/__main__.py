@@ -1,0 +1,3 @@
+from projbench.cli.main import main
+
+main()

@@ -1,0 +1,20 @@
+"""``projbench report``: rebuild one run's tables and page, or merge several runs."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from projbench.errors import InputError
+from projbench.report.page import write_report
+from projbench.results.store import Store
+from projbench.results.table import load_results, write_tables
+
+
+def rebuild(folders: list[Path], out: Path | None = None, export: bool = False) -> Path:
+    """Returns the page's path."""
+    out = out or (folders[0] if len(folders) == 1 else Path("runs") / "merged")
+    if Store(out).exists() and [out.resolve()] != [folder.resolve() for folder in folders]:
+        raise InputError(f"{out} holds a run, whose own report would be lost. Choose another --out.")
+    page = write_report(folders, out, export)
+    write_tables(pd.concat(map(load_results, folders), ignore_index=True), out)
+    return page

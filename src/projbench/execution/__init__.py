@@ -1,0 +1,1 @@
+"""Measure one trial, which knows nothing of Ray; and schedule trials, which is Ray."""

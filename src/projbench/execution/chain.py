@@ -1,0 +1,215 @@
+"""Measure one chain of trials: set the method up once, then project at each size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from projbench.data.dataset import Dataset
+from projbench.data.split import Rows
+from projbench.execution.clock import Cost
+from projbench.execution.slots import Slot
+from projbench.execution.supervisor import Child, TrialError
+from projbench.methods.base import Context
+from projbench.results.record import Status, TrialRecord
+from projbench.suite.trials import Chain
+
+_LOADING_SECONDS = 120  # importing a library is not the method's time to lose
+_MODEL_METRICS = {"inverse_mse", "label_accuracy"}
+
+
+class Started(NamedTuple):
+    size: int
+    doing: str
+
+
+class Shared(NamedTuple):
+    """A teacher's layout or a clustering, with what it cost and where."""
+
+    result: np.ndarray
+    cost: Cost
+    hardware: str
+
+
+class Finished(NamedTuple):
+    record: TrialRecord
+    arrays: dict[str, np.ndarray] | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    chain: Chain
+    sizes: tuple[int, ...]  # those of the chain that are still to run
+    timeout: float
+    memory: float  # bytes; the most that any worker can offer
+    metrics: tuple[str, ...] = ()
+    commit: str = ""
+    shared: Shared | None = None
+
+    def record(self, data: Dataset, size: int, status: Status = "ok", message: str = "") -> TrialRecord:
+        """A trial's record before anything is measured."""
+        chain, variant, params = self.chain, self.chain.variant, self.chain.params(size)
+        return TrialRecord(
+            dataset=chain.dataset, method=variant.name, variant=variant.label, params=params,
+            mode=variant.mode, n_samples=size, n_scored=chain.split.scored(data, size),
+            n_features=chain.features, train_size=chain.train_size, repeat=chain.repeat,
+            device=chain.device, threads=chain.threads, status=status, message=message,
+            recipe=getattr(variant.method, "recipe", None), supervised=variant.supervised,
+            n_real=min(size, data.size or size),
+            scored_on="training" if chain.split.score_training else "unseen",
+            distance="cosine" if data.cosine else "euclidean", seed=chain.split.seed,
+            key=chain.key(size), implementation=variant.target, source_hash=chain.code[0],
+            data_fingerprint=data.fingerprint, versions=chain.code[1], commit=self.commit,
+            finished=datetime.now(UTC).isoformat(timespec="seconds"), timeout=self.timeout,
+            memory_limit_mb=self.memory / 1e6,
+        )  # fmt: skip
+
+
+def after_limit(size: int, status: str) -> str:
+    """The reason for skipping the sizes above one that hit a limit."""
+    what, remedy = ("timed out", "raise --timeout") if status == "timeout" else ("ran out of memory", "use a larger machine")
+    return f"it {what} at {size:,} rows: {remedy}"
+
+
+def too_large(needed: float, room: float) -> str:
+    return (
+        f"it needs about {needed / 1e9:,.1f} GB of memory and can have {room / 1e9:,.1f} GB: "
+        "use a smaller size or a larger machine"
+    )
+
+
+class ChainRun:
+    def __init__(self, job: Job, data: Dataset, slot: Slot) -> None:
+        self._job, self._chain, self._data, self._slot = job, job.chain, data, slot
+        self._shared = job.shared
+        self._child: Child | None = None  # set while it holds this chain's model
+        self._facts: dict[str, Any] = {}  # the record's fields that the chain's trials share
+        self._setup = Cost()
+        self._labels: np.ndarray | None = None
+
+    def __iter__(self) -> Iterator[Started | Shared | Finished]:
+        stop: tuple[Status, str] | None = None
+        for size in self._job.sizes:
+            if stop:
+                yield Finished(self._record(size, *stop))
+                continue
+            setting_up = False
+            try:
+                self._check_room(size)
+                if self._child is None:
+                    setting_up = True
+                    yield from self._start(size)
+                    setting_up = False
+                yield Started(size, "projecting")
+                yield self._project(size)
+            except TrialError as error:
+                if error.status != "skipped":
+                    # Whatever it left behind must not reach the next trial.
+                    self._slot.discard()
+                    self._child = None
+                if error.status in ("timeout", "out_of_memory"):
+                    stop = ("skipped", after_limit(size, error.status))
+                elif setting_up:
+                    stop = (error.status, str(error))
+                yield Finished(self._record(size, error.status, str(error)))
+        if self._child and self._child.alive:
+            self._child.call("clear")
+
+    def _record(self, size: int, status: Status = "ok", message: str = "") -> TrialRecord:
+        record = self._job.record(self._data, size, status, message)
+        known = self._facts if status == "ok" else self._facts.keys() & {"hardware", "cpu", "gpu"}
+        return replace(record, **{name: self._facts[name] for name in known})
+
+    def _check_room(self, size: int) -> None:
+        needed = self._chain.bytes_needed(size, self._data.dtype.itemsize)
+        if self._child:
+            self._child.call("unload")
+        room = min(psutil.virtual_memory().available, self._slot.memory_limit or np.inf)
+        if needed > room:
+            raise TrialError("skipped", too_large(needed, room))
+
+    def _start(self, size: int) -> Iterator[Started | Shared]:
+        chain, variant, context = self._chain, self._chain.variant, self._chain.context(size)
+        yield Started(size, "setting up" if chain.train_size else "loading")
+        self._child = child = self._slot.child((variant.target, chain.code))
+        allowance = self._job.timeout + variant.method.compile_seconds + _LOADING_SECONDS
+        self._facts = child.call("begin", variant, context, doing="loading", timeout=allowance)
+        if chain.train_size is None:
+            return
+
+        def training_rows() -> Rows:
+            return chain.split.training_rows(self._data, context.rows)
+
+        self._load(training_rows(), context, fitting=True)
+        first, prepared = Cost(), None
+        if chain.shared_key:
+            # A time from other hardware cannot be charged here.
+            if self._shared is None or self._shared.hardware != self._facts["hardware"]:
+                cost, result = self._timed("setup", training_rows, self._job.timeout, "prepare", context)
+                self._shared = Shared(result, cost, self._facts["hardware"])
+                yield self._shared
+                child.load(training_rows())
+            prepared, first, _ = self._shared
+            self._facts[f"{variant.method.stage}_s"] = first.seconds
+        left = max(self._job.timeout - first.seconds, 1e-3)
+        cost, epochs = self._timed("setup", training_rows, left, "set_up", context, prepared)
+        self._setup = first.then(cost)
+        self._facts |= {"training_s": cost.seconds, "epochs": epochs}
+
+    def _load(self, rows: Rows, context: Context, fitting: bool) -> None:
+        assert self._child is not None
+        self._labels = self._child.load(rows)
+        allowance = self._job.timeout + self._chain.variant.method.compile_seconds
+        self._facts["warmup_s"] = self._child.call(
+            "warm_up", context, fitting, doing="warm-up", timeout=allowance
+        )
+
+    def _timed(self, doing: str, rows: Any, timeout: float, *request: Any) -> tuple[Cost, Any]:
+        """If the call turns out to have compiled code, it was a warm-up, and is made again."""
+        assert self._child is not None
+        cost, result = self._child.call(*request, doing=doing, timeout=timeout)
+        if cost.compile_seconds > 0.01 * cost.seconds:
+            self._facts["warmup_s"] = self._child.call("count_as_warmup", cost.seconds)
+            self._child.load(rows())
+            cost, result = self._child.call(*request, doing=doing, timeout=timeout)
+        return cost, result
+
+    def _project(self, size: int) -> Finished:
+        chain, data, context = self._chain, self._data, self._chain.context(size)
+        self._load(chain.split.rows(data, size), context, fitting=False)
+        cost, layout = self._timed(
+            "projection", lambda: chain.split.rows(data, size), self._job.timeout, "project", context
+        )
+        total = self._setup.then(cost)
+        record = replace(
+            self._record(size), setup_s=self._setup.seconds, project_s=cost.seconds,
+            total_s=total.seconds, cpu_s=total.cpu_seconds, timed_calls=cost.calls,
+            effective_threads=total.cpu_seconds / total.seconds,
+            peak_memory_mb=total.host_bytes / 1e6,
+            peak_gpu_memory_mb=total.gpu_bytes / 1e6 if chain.device == "cuda" else None,
+        )  # fmt: skip
+        arrays = {"layout": layout, "rows": chain.split.row_numbers(data, size).astype(np.int32)}
+        if self._labels is not None:
+            arrays["labels"] = self._labels.astype(np.int32)
+        self._assess(record, arrays)
+        return Finished(record, arrays)
+
+    def _assess(self, record: TrialRecord, arrays: dict[str, np.ndarray]) -> None:
+        """A broken inverse or classifier is noted, and leaves the timing and the layout valid."""
+        child, scored = self._child, record.n_scored
+        assert child is not None
+        if not (_MODEL_METRICS & set(self._job.metrics) and child.call("has_model_scores")):
+            return
+        try:
+            child.load(self._chain.split.rows(self._data, scored))
+            record.model_scores, images = child.call(
+                "assess", arrays["layout"][:scored], self._data.image_side is not None,
+                doing="inverse or classifier", timeout=self._job.timeout,
+            )  # fmt: skip
+            arrays |= images
+        except TrialError as error:
+            record.message = str(error)
+            self._child = child if child.alive else None

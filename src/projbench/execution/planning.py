@@ -1,0 +1,78 @@
+"""Sort a chain's trials into those that stand, those that cannot run, and those to be run."""
+
+from dataclasses import dataclass, replace
+
+from projbench.data.dataset import Dataset
+from projbench.execution.chain import Job, after_limit, too_large
+from projbench.execution.hardware import Node
+from projbench.results.record import TrialRecord
+from projbench.results.store import Store
+from projbench.suite.schema import Suite
+from projbench.suite.trials import Chain
+
+
+@dataclass(frozen=True)
+class Capacity:
+    nodes: list[Node]  # live ones, and kinds that an autoscaler may add
+    embedded: bool  # this machine is all there will be
+
+    @property
+    def gpus(self) -> bool:
+        return any(node.gpus for node in self.nodes)
+
+    def memory(self, suite: Suite) -> float:
+        """Ray's figure for a node leaves out its object store, so a cluster's is not relied on."""
+        machine = self.nodes[0].resources["memory"] if self.embedded else 1e15
+        return min(machine, (suite.memory_limit_gb or 1e6) * 1e9)
+
+
+@dataclass(frozen=True)
+class ChainPlan:
+    job: Job  # its sizes are those to be run; there may be none
+    stored: list[TrialRecord]
+    skipped: list[TrialRecord]
+
+
+def plan_chain(
+    chain: Chain, data: Dataset, suite: Suite, capacity: Capacity, store: Store, commit: str
+) -> ChainPlan:
+    job = Job(chain, (), suite.timeout, capacity.memory(suite), tuple(suite.metrics), commit)
+    stored, skipped, to_run, limit = [], [], [], None
+    for size in chain.sizes:
+        earlier = store.trial(chain.key(size))
+        if earlier and _still_stands(earlier, job, store):
+            stored.append(earlier)
+            if earlier.status != "ok":
+                limit = limit or after_limit(size, earlier.status)
+        elif reason := limit or _obstacle(job, data, size, suite, capacity):
+            skipped.append(job.record(data, size, "skipped", reason))
+        else:
+            to_run.append(size)
+    return ChainPlan(replace(job, sizes=tuple(to_run)), stored, skipped)
+
+
+def _still_stands(record: TrialRecord, job: Job, store: Store) -> bool:
+    """A limit that was hit is not tried again until it has been raised."""
+    if record.status == "timeout":
+        return job.timeout <= record.timeout
+    if record.status == "out_of_memory":
+        # Only a limit that the suite set is sure to be the cause; free memory comes and goes.
+        return "memory_limit_gb" in record.message and job.memory / 1e6 <= record.memory_limit_mb
+    return record.status == "ok" and store.has_layout(record.key)
+
+
+def _obstacle(job: Job, data: Dataset, size: int, suite: Suite, capacity: Capacity) -> str | None:
+    chain, variant = job.chain, job.chain.variant
+    # A cluster's workers may have libraries that this machine lacks; they check for themselves.
+    if capacity.embedded and (reason := variant.method.unavailable()):
+        return reason
+    if reason := variant.skip_reason(chain.context(size)):
+        return reason
+    if chain.device == "cuda":
+        asked = variant.requested.get("device", suite.device)
+        if asked == "cpu":
+            return f"{variant.name} runs only on a GPU: leave out --device cpu"
+        if not capacity.gpus and (capacity.embedded or asked == "auto"):
+            return "there is no GPU that torch can use: use a CUDA machine, or join one with --address"
+    needed = chain.bytes_needed(size, data.dtype.itemsize)
+    return too_large(needed, job.memory) if needed > job.memory else None

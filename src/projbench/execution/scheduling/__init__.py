@@ -1,0 +1,1 @@
+"""Scheduling on Ray: the only package that imports it."""

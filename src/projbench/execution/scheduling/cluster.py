@@ -1,0 +1,143 @@
+"""Join a Ray cluster, or start a private one that listens on loopback and contacts nothing."""
+
+import logging
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from typing import Any
+from unittest import mock
+
+import psutil
+
+from projbench.errors import InputError
+from projbench.execution.hardware import Node, local_node
+
+_QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Within a program that has started Ray itself, that instance is used and left running."""
+    # Under "uv run", Ray would upload the working folder and build new environments.
+    with mock.patch.dict(os.environ, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
+        import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        if address is None:
+            stack.enter_context(_embedded())
+        else:
+            _join(address)
+            stack.callback(ray.shutdown)
+        yield
+
+
+def live_nodes() -> list[Node]:
+    import ray
+
+    return [Node(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+
+
+def possible_nodes() -> list[Node]:
+    """One of each kind of node that the cluster's autoscaler, if it has one, may add."""
+    from ray._private.state import state
+
+    groups = getattr(state.get_cluster_config(), "node_group_configs", [])
+    return [Node(dict(group.resources), group.max_count) for group in groups if group.max_count]
+
+
+def already_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+@contextmanager
+def loopback_only() -> Iterator[str]:
+    """Whatever Ray starts in here is private to this machine. Gives a folder for its files."""
+    settings = {
+        # The one switch that keeps Ray from rewriting 127.0.0.1 to the LAN address.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": _token(),  # or Ray would write one to the home folder
+        "RAY_worker_niceness": "0",  # a trial should not yield its cores to every other process
+    }
+    import ray._private.node
+    from ray._private import ray_constants
+
+    # Socket paths are limited to about 100 bytes, and Ray adds 66.
+    short = len(tempfile.gettempdir()) <= 24
+    folder = tempfile.mkdtemp(prefix="pb-", dir=None if short else "/tmp")
+    try:
+        with (
+            mock.patch.dict(os.environ, settings),
+            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+            # The API server asks cloud metadata addresses who it is, whatever the settings.
+            mock.patch.object(ray._private.node.Node, "start_api_server", lambda *_, **__: None),
+        ):
+            os.environ.pop("RAY_ADDRESS", None)
+            _reread_token()
+            yield folder
+    finally:
+        _reread_token()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    import ray
+
+    machine, me = local_node(), psutil.Process()
+    before = set(me.children(recursive=True))
+    with loopback_only() as folder:
+        try:
+            with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))):
+                ray.init(
+                    address="local", include_dashboard=False, num_cpus=machine.cpus,
+                    num_gpus=machine.gpus, _temp_dir=folder, **_QUIET,
+                )  # fmt: skip
+            # The agents and workers descend from these, and outlive a shutdown by some seconds.
+            servers = set(me.children()) - before
+        except BaseException:
+            ray.shutdown()
+            raise
+        try:
+            yield
+        finally:
+            _shut_down(servers)
+
+
+def _shut_down(servers: set[psutil.Process]) -> None:
+    import ray
+
+    started = [p for server in servers if server.is_running() for p in server.children(recursive=True)]
+    ray.shutdown()
+    for process in started:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address=address, **_QUIET)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
+
+
+@cache
+def _token() -> str:
+    return secrets.token_hex(32)
+
+
+def _reread_token() -> None:
+    from ray._raylet import AuthenticationTokenLoader
+
+    AuthenticationTokenLoader.instance().reset_cache()

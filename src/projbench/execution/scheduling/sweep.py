@@ -1,0 +1,208 @@
+"""A run's work on Ray: first every chain of trials, then the scoring of their layouts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import ray
+
+from projbench.data.dataset import Dataset
+from projbench.data.split import Split
+from projbench.execution.chain import Finished, Job, Shared, Started, after_limit
+from projbench.execution.observer import Observer
+from projbench.execution.scheduling import tasks
+from projbench.execution.scheduling.dispatcher import Dispatcher
+from projbench.execution.score_batch import Group, Scored, scoring_id, scoring_options
+from projbench.results.record import ScoreRecord, Status
+from projbench.results.store import Store
+from projbench.suite.schema import Suite
+
+_RETRIES = 2
+_BATCH_ROWS = 8_000_000  # of layouts in one scoring task, and in one pass
+_BATCH_GROUPS = 50
+_GROUP_LAYOUTS = 32
+
+# The keys of the trials whose layouts await scores, by data set, split and rows scored.
+Unscored = dict[tuple[str, Split, int], list[str]]
+
+
+class Sweep:
+    def __init__(
+        self,
+        suite: Suite,
+        datasets: dict[str, Dataset],
+        threads: int,
+        store: Store,
+        observer: Observer,
+        unscored: Unscored,
+    ) -> None:
+        self.suite, self.datasets, self.store, self.observer = suite, datasets, store, observer
+        self.scoring, self.unscored = scoring_id(suite), defaultdict(list, unscored)
+        self.dispatcher = Dispatcher(suite.queue_timeout, observer.waiting)
+        self._threads = threads
+        # Put once, so that a data set crosses to each node once.
+        self.data_refs = {name: ray.put(data) for name, data in datasets.items()}
+
+    def measure(self, jobs: Iterable[Job]) -> None:
+        leaders: dict[str, _ChainWork] = {}
+        for job in _longest_first(jobs):
+            work, key = _ChainWork(self, job), job.chain.shared_key
+            if key and leaders.setdefault(key, work) is not work:
+                leaders[key].followers.append(work)
+            else:
+                self.dispatcher.queue.append(work)
+        del leaders
+        self.dispatcher.run()
+
+    def score(self, cuda: bool) -> None:
+        """After the timing, so that all layouts of the same rows are there to share one pass."""
+        self.observer.scoring(sum(map(len, self.unscored.values())))
+        self.dispatcher.queue.extend(self._batches(cuda))
+        self.dispatcher.run()
+
+    def claim(self, cuda: bool) -> tasks.Claim:
+        limit = self.suite.memory_limit_gb
+        return tasks.Claim(self._threads, cuda, limit and limit * 1e9)
+
+    def request(self, cuda: bool) -> dict[str, float]:
+        request: dict[str, float] = {"CPU": self._threads, **self.suite.resources}
+        if cuda:
+            request["GPU"] = 1
+            if self.suite.accelerator:
+                request[f"accelerator_type:{self.suite.accelerator}"] = 0.001
+        return request
+
+    def _batches(self, cuda: bool) -> Iterator["_ScoreWork"]:
+        by_dataset = defaultdict(list)
+        for (name, split, rows), keys in self.unscored.items():
+            step = max(1, min(_GROUP_LAYOUTS, _BATCH_ROWS // rows))
+            by_dataset[name] += [(split, rows, keys[i : i + step]) for i in range(0, len(keys), step)]
+        for name, groups in by_dataset.items():
+            batch = _ScoreWork(self, name, cuda)
+            for group in groups:
+                held = sum(rows * len(keys) for _, rows, keys in batch.groups)
+                if len(batch.groups) == _BATCH_GROUPS or held > _BATCH_ROWS:
+                    yield batch
+                    batch = _ScoreWork(self, name, cuda)
+                batch.groups.append(group)
+            yield batch
+
+
+def _longest_first(jobs: Iterable[Job]) -> list[Job]:
+    """By method, so that processes are reused, and by estimated length within and between them."""
+
+    def length(job: Job) -> float:
+        rate = job.chain.variant.method.seconds_per_row
+        return (rate * sum(job.sizes) + 1e-3 * (job.chain.train_size or 0)) * job.chain.features**0.25
+
+    by_method = defaultdict(list)
+    for job in sorted(jobs, key=length, reverse=True):
+        by_method[job.chain.variant.target, job.chain.device].append(job)
+    return [job for same in by_method.values() for job in same]
+
+
+@dataclass
+class _ChainWork:
+    sweep: Sweep
+    job: Job  # shrinks as its trials are stored
+    followers: list["_ChainWork"] = field(default_factory=list)  # they wait for its shared stage
+    losses: int = 0
+
+    @property
+    def request(self) -> dict[str, float]:
+        return self.sweep.request(self.job.chain.device == "cuda")
+
+    def submit(self, options: dict[str, Any]) -> Any:
+        sweep, chain = self.sweep, self.job.chain
+        return tasks.measure_chain.options(**options).remote(
+            sweep.claim(chain.device == "cuda"), sweep.data_refs[chain.dataset], self.job
+        )
+
+    def on_event(self, event: Started | Shared | Finished) -> None:
+        if isinstance(event, Started):
+            self.sweep.observer.started(self.job.chain, *event)
+        elif isinstance(event, Shared):
+            self.job = replace(self.job, shared=event)
+            self._release_followers()
+        else:
+            self._store(event)
+
+    def on_lost(self, status: Status, message: str, retry: bool) -> bool:
+        self.losses += 1
+        if self.job.sizes and (not retry or self.losses > _RETRIES):
+            size = self.job.sizes[0]
+            self._end_next(status, f"{message}, {self.losses} times" if retry else message)
+            while status == "out_of_memory" and self.job.sizes:
+                self._end_next("skipped", after_limit(size, status))
+        return bool(self.job.sizes)
+
+    def give_up(self, message: str) -> None:
+        while self.job.sizes:
+            self._end_next("failed", message)
+
+    def _end_next(self, status: Status, message: str) -> None:
+        data = self.sweep.datasets[self.job.chain.dataset]
+        self._store(Finished(self.job.record(data, self.job.sizes[0], status, message)))
+
+    def _store(self, event: Finished) -> None:
+        sweep, record = self.sweep, event.record
+        sweep.store.forget_scores(record.key, sweep.scoring)
+        sweep.store.put_trial(*event)
+        if record.status == "ok":
+            sweep.unscored[record.dataset, self.job.chain.split, record.n_scored].append(record.key)
+        self.job, self.losses = replace(self.job, sizes=self.job.sizes[1:]), 0
+        sweep.observer.finished(record)
+        if not self.job.sizes:
+            self._release_followers()
+
+    def _release_followers(self) -> None:
+        for follower in reversed(self.followers):
+            follower.job = replace(follower.job, shared=self.job.shared)
+            self.sweep.dispatcher.queue.appendleft(follower)
+        self.followers = []
+
+
+@dataclass
+class _ScoreWork:
+    sweep: Sweep
+    dataset: str
+    cuda: bool
+    groups: list[tuple[Split, int, list[str]]] = field(default_factory=list)
+    losses: int = 0
+
+    @property
+    def request(self) -> dict[str, float]:
+        return self.sweep.request(self.cuda)
+
+    def submit(self, options: dict[str, Any]) -> Any:
+        sweep = self.sweep
+        groups = [
+            Group(split, rows, {key: sweep.store.layout(key)["layout"][:rows] for key in keys})
+            for split, rows, keys in self.groups
+        ]
+        # A method's memory limit is not the scorer's.
+        claim = sweep.claim(self.cuda)._replace(memory_limit=None)
+        return tasks.score_batch.options(**options).remote(
+            claim, sweep.data_refs[self.dataset], groups, scoring_options(sweep.suite)
+        )
+
+    def on_event(self, event: Scored) -> None:
+        for key, record in event.records.items():
+            self.sweep.store.put_scores(key, self.sweep.scoring, record)
+        self.groups, self.losses = self.groups[1:], 0
+        self.sweep.observer.scored(len(event.records))
+
+    def on_lost(self, status: Status, message: str, retry: bool) -> bool:
+        self.losses += 1
+        if self.groups and (not retry or self.losses > _RETRIES):
+            self._fail_next(message)
+        return bool(self.groups)
+
+    def give_up(self, message: str) -> None:
+        while self.groups:
+            self._fail_next(message)
+
+    def _fail_next(self, message: str) -> None:
+        record = ScoreRecord(message=f"not scored: {message}", failed=True)
+        self.on_event(Scored(dict.fromkeys(self.groups[0][2], record)))

@@ -1,0 +1,67 @@
+"""A worker's share of its node: cores that no other task of ours holds, and a reusable process."""
+
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+from projbench.execution.hardware import usable_cores
+from projbench.execution.supervisor import Child
+
+
+class Slot:
+    """Ray counts cores but does not say which; locks in a folder of the node's settle that."""
+
+    _idle: ClassVar[tuple[Any, Child] | None] = None  # outlives the task, in this worker
+
+    def __init__(self, cores: list[int], threads: int, gpus: str, memory_limit: float | None) -> None:
+        self._cores, self._threads, self._gpus = cores, threads, gpus
+        self.memory_limit = memory_limit
+
+    def child(self, purpose: Any) -> Child:
+        """The last process if it served the same method and threads, else a new one."""
+        identity = (purpose, self._threads, self._gpus)
+        if Slot._idle and (Slot._idle[0] != identity or not Slot._idle[1].alive):
+            self.discard()
+        if Slot._idle is None:
+            Slot._idle = identity, Child(self._threads, self._gpus, self._cores)
+        child = Slot._idle[1]
+        child.pin(self._cores)
+        child.memory_limit = self.memory_limit
+        return child
+
+    @staticmethod
+    def discard() -> None:
+        if Slot._idle:
+            Slot._idle[1].close()
+            Slot._idle = None
+
+
+@contextmanager
+def claim_slot(locks: Path, threads: int, cuda: bool, memory_limit: float | None) -> Iterator[Slot]:
+    usable, claimed = usable_cores(), []
+    locks.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        for core in usable:
+            if len(claimed) == threads:
+                break
+            lock = held.enter_context((locks / f"{socket.gethostname()}-{core}").open("w"))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            claimed.append(core)
+        # Too few are free only if Ray was told of more CPUs than the machine has.
+        cores = claimed if len(claimed) == threads else usable
+        gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "0") if cuda else ""
+        finished = False
+        try:
+            yield Slot(cores, threads, gpus, memory_limit)
+            finished = True
+        finally:
+            # An idle process would keep its memory on a card that is about to be someone else's.
+            if cuda or not finished:
+                Slot.discard()

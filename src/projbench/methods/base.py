@@ -1,0 +1,105 @@
+"""What the harness needs to know about a method. An adapter's dataclass fields are its parameters.
+
+Adapters import their library only inside ``build``, so that listing and planning stay quick.
+"""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cache
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Context:
+    """The job that an estimator is built for; ``rows`` is how many it will be fitted on."""
+
+    rows: int
+    features: int
+    seed: int = 0
+    threads: int = 1
+    device: str = "cpu"
+    classes: int | None = None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Method:
+    summary: ClassVar[str]
+    devices: ClassVar[tuple[str, ...]] = ("cpu",)
+    modes: ClassVar[tuple[str, ...]] = ("direct",)  # the first is the default
+    module: ClassVar[str] = "sklearn"  # what must be importable
+    libraries: ClassVar[tuple[str, ...]] = ("scikit-learn", "scipy")  # whose versions matter
+    remedy: ClassVar[str] = "reinstall projbench"
+    sources: ClassVar[tuple[str, ...]] = ()  # folders of this package that hold its code
+    compile_seconds: ClassVar[float] = 0  # added to the warm-up's timeout
+    seconds_per_row: ClassVar[float] = 1e-4  # roughly; it only orders the queue
+    stage: ClassVar[str] = ""  # the name of the work that ``prepare`` does, if any
+
+    def check(self) -> None:
+        """Raise InputError for parameters whose types are right but whose meaning is not."""
+
+    def settings(self, context: Context) -> dict[str, Any]:
+        """Everything passed to the estimator; recorded as the trial's effective parameters."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def build(self, context: Context) -> Any:
+        """A new scikit-learn-style estimator."""
+        raise NotImplementedError
+
+    def supervised(self) -> bool:
+        return False
+
+    def unavailable(self) -> str | None:
+        """Why this machine cannot run it, with the remedy."""
+        return None if find_spec(self.module) else f"{self.module} is not installed: {self.remedy}"
+
+    def skip_reason(self, context: Context) -> str | None:
+        """Why it cannot do this job on any machine."""
+        return None
+
+    def working_bytes(self, context: Context) -> int:
+        """Roughly the least host memory that fitting needs besides its input."""
+        return 0
+
+    def for_warmup(self, context: Context) -> tuple[Self, int]:
+        """A cheaper twin that takes the same code paths, and the most rows it needs for that."""
+        return self, 10_000
+
+    def shared_settings(self, context: Context) -> dict[str, Any] | None:
+        """What decides the result of the estimator's ``prepare``; None if it has nothing to share."""
+        return None
+
+    def cluster_assigner(self, model: Any, training_rows: np.ndarray) -> Any:
+        """If it learnt clusters: a function from (rows, labels) to what it should predict."""
+        return None
+
+    def versions(self) -> dict[str, str]:
+        return {name: found for name in ("numpy", *self.libraries) if (found := version(name))}
+
+    def source_hash(self) -> str:
+        adapter = Path(*type(self).__module__.split(".")[1:]).with_suffix(".py")
+        return hash_sources(str(adapter), *self.sources)
+
+
+@cache
+def version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+@cache
+def hash_sources(*places: str) -> str:
+    """A hash of files and folders of this package."""
+    digest = hashlib.sha256()
+    for place in (_PACKAGE / place for place in places):
+        for path in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
+            digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,121 @@
+"""Any scikit-learn-style class as a method: ``package:Class`` or ``./file.py:Class``."""
+
+import hashlib
+import inspect
+import sys
+import tokenize
+from dataclasses import dataclass
+from functools import cache, reduce
+from importlib import import_module, metadata
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from projbench.errors import InputError, unknown_name
+from projbench.methods.base import Context, Method, version
+
+# Constructor parameters that are filled from the trial, if the class has them.
+_FROM_CONTEXT = {
+    "random_state": "seed", "seed": "seed", "n_jobs": "threads", "threads": "threads",
+    "num_threads": "threads", "device": "device",
+}  # fmt: skip
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Custom(Method):
+    """Carries a file's text, so that workers need no copy of the file."""
+
+    place: str
+    class_name: str
+    source: str | None
+    params: dict[str, Any]
+    accepted: tuple[str, ...] = ()
+    code_hash: str = ""
+    distributions: tuple[str, ...] = ()
+    missing: str | None = None
+
+    @classmethod
+    def locate(cls, target: str, params: dict[str, Any]) -> "Custom":
+        place, _, class_name = target.rpartition(":")
+        source = None
+        if place.endswith(".py"):
+            try:
+                with tokenize.open(Path(place).expanduser()) as file:
+                    source = file.read()
+            except (OSError, SyntaxError, UnicodeError) as error:
+                raise InputError(f"Cannot read the method file {place}: {error}") from error
+        return cls(place=place, class_name=class_name, source=source, params=params)
+
+    def inspect(self) -> type | None:
+        """Import the class and note what it takes. None if a module it needs is not installed."""
+        try:
+            found = self._load()
+        except ModuleNotFoundError as error:
+            self.missing = f"{error.name} is not installed: pip install the package that has it"
+            return None
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"Importing {self.place} raised {error!r}.") from error
+        parameters = inspect.signature(found).parameters
+        self.accepted = tuple(parameters)
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+            for name in self.params.keys() - parameters.keys():
+                raise unknown_name(f"{self.class_name} parameter", name, parameters)
+        module = sys.modules[found.__module__]
+        text = self.source or Path(getattr(module, "__file__", None) or __file__).read_bytes()
+        self.code_hash = hashlib.sha256(repr(text).encode()).hexdigest()[:16]
+        self.distributions = _distributions_used(module, self.place)
+        return found
+
+    def settings(self, context: Context) -> dict[str, Any]:
+        offered = {name: getattr(context, field) for name, field in _FROM_CONTEXT.items()}
+        offered["n_components"] = 2
+        return {k: v for k, v in offered.items() if k in self.accepted} | self.params
+
+    def build(self, context: Context) -> Any:
+        return self._load()(**self.settings(context))
+
+    def unavailable(self) -> str | None:
+        return self.missing
+
+    def versions(self) -> dict[str, str]:
+        names = ("numpy", *self.distributions)
+        return {name: found for name in names if (found := version(name))}
+
+    def source_hash(self) -> str:
+        return self.code_hash
+
+    def _load(self) -> Any:
+        module = (
+            import_module(self.place) if self.source is None else _run(self.source, self.place)
+        )
+        try:
+            return reduce(getattr, self.class_name.split("."), module)
+        except AttributeError:
+            classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
+            raise unknown_name(f"class in {self.place}:", self.class_name, classes) from None
+
+
+@cache
+def _run(source: str, path: str) -> ModuleType:
+    module = ModuleType(f"projbench_user_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    sys.path.append(str(Path(path).expanduser().absolute().parent))  # for files that it imports
+    exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def _distributions_used(module: ModuleType, place: str) -> tuple[str, ...]:
+    """The installed packages that the class's module comes from or imports."""
+    names = {place, module.__name__} | {
+        value.__name__ if inspect.ismodule(value) else str(value.__module__)
+        for value in vars(module).values()
+        if inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)
+    }
+    tops = {name.partition(".")[0] for name in names}
+    return tuple(sorted({found for top in tops for found in _providers().get(top, [])}))
+
+
+_providers = cache(metadata.packages_distributions)

@@ -1,0 +1,1 @@
+"""NNP, SSNP and the autoencoder, on one training loop."""

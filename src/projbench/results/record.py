@@ -1,0 +1,69 @@
+"""What is stored about a trial."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+FORMAT = 1
+Status = Literal["ok", "skipped", "timeout", "out_of_memory", "failed"]
+
+
+@dataclass(kw_only=True)
+class TrialRecord:
+    """Its fields are the table's columns, in order. Times are seconds; a megabyte is 10^6 bytes."""
+
+    dataset: str
+    method: str
+    variant: str  # the method with the parameters that were asked for; a curve's name
+    params: dict[str, Any]  # as passed to the estimator
+    mode: str
+    n_samples: int
+    n_scored: int
+    n_features: int
+    train_size: int | None
+    repeat: int
+    device: str
+    hardware: str = ""
+    threads: int
+    status: Status = "ok"
+    message: str = ""
+    warmup_s: float | None = None
+    setup_s: float | None = None
+    project_s: float | None = None
+    total_s: float | None = None
+    peak_memory_mb: float | None = None
+    peak_gpu_memory_mb: float | None = None
+
+    teacher_s: float | None = None
+    clustering_s: float | None = None
+    training_s: float | None = None
+    cpu_s: float | None = None
+    effective_threads: float | None = None  # CPU time over wall time
+    timed_calls: int | None = None
+    epochs: int | None = None
+    recipe: str | None = None
+    supervised: bool = False
+    n_real: int  # the rest were grown
+    scored_on: str
+    distance: str
+    seed: int
+    key: str
+    implementation: str
+    source_hash: str
+    data_fingerprint: str
+    versions: dict[str, str] = field(default_factory=dict)
+    cpu: str = ""
+    gpu: str = ""
+    node: str = ""  # Ray's ID for it
+    commit: str = ""
+    finished: str = ""
+    timeout: float
+    memory_limit_mb: float  # the most that the run could offer a trial
+    # Scores that need the trained model, and so are taken where it lives.
+    model_scores: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class ScoreRecord:
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # Estimate.to_json by metric
+    message: str = ""
+    failed: bool = False  # scoring broke, as opposed to being impossible for so few rows

@@ -1,0 +1,87 @@
+"""A run's records as one table: a row per data set, method, size and repeat."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+import pandas as pd
+
+from projbench.metrics.catalogue import METRICS
+from projbench.results.record import ScoreRecord, TrialRecord
+from projbench.results.store import Store, atomic_write, write_text
+
+_COLUMNS = [field.name for field in fields(TrialRecord) if field.name != "model_scores"]
+_SUFFIXES = {"": "value", "_low": "low", "_high": "high"}
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def load_results(folder: str | Path, *, include_stale: bool = False) -> pd.DataFrame:
+    """The trials of the latest run into this folder, also while that run is going.
+
+    ``include_stale`` adds those of earlier runs, and a ``current`` column to tell them apart.
+    """
+    store = Store(folder)
+    manifest = store.manifest()
+    planned = dict.fromkeys(manifest["plan"])
+    rows = []
+    for key in planned | dict.fromkeys(store.keys() if include_stale else []):
+        if record := store.trial(key):
+            scores = store.scores(key, manifest["scoring"]) if record.status == "ok" else None
+            rows.append(_row(record, scores or ScoreRecord(), manifest["suite"]["metrics"]))
+    found = dict.fromkeys(name for row in rows for name in row)
+    metrics = [name + suffix for name in manifest["suite"]["metrics"] for suffix in _SUFFIXES]
+    numbers = list(dict.fromkeys([*metrics, *(name for name in found if name not in _COLUMNS)]))
+    first = _COLUMNS.index("teacher_s")
+    table = pd.DataFrame(rows, columns=[*_COLUMNS[:first], *numbers, *_COLUMNS[first:]])
+    table = table.astype(_number_types() | dict.fromkeys(numbers, "float64"))
+    return table.assign(current=table["key"].isin(planned)) if include_stale else table
+
+
+def metric_columns(table: pd.DataFrame) -> list[str]:
+    """The metrics that have any value, without their intervals' columns."""
+    names = [name for name in table if name.partition("@")[0] in METRICS and f"{name}_low" in table]
+    return [name for name in names if table[name].notna().any()]
+
+
+def write_tables(table: pd.DataFrame, folder: Path) -> None:
+    with atomic_write(folder / "results.parquet") as file:
+        table.to_parquet(file, index=False)
+    write_text(folder / "results.csv", as_csv(table))
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+    text = {name: table[name].map(inert) for name in table.select_dtypes(exclude=["number", "bool"])}
+    return table.assign(**text).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def _row(record: TrialRecord, scored: ScoreRecord, wanted: list[str]) -> dict[str, Any]:
+    row = {name: getattr(record, name) for name in _COLUMNS}
+    row["params"] = json.dumps(record.params, sort_keys=True)
+    row["versions"] = json.dumps(record.versions, sort_keys=True)
+    notes = [record.message, scored.message]
+    for name, estimate in scored.scores.items():
+        row |= {name + suffix: estimate[part] for suffix, part in _SUFFIXES.items()}
+        if "reason" in estimate:
+            notes.append(f"{name} is undefined: {estimate['reason']}")
+    for name in record.model_scores.keys() & wanted:
+        row |= {name + suffix: record.model_scores[name] for suffix in _SUFFIXES}
+    row["message"] = "; ".join(filter(None, notes))
+    if scored.failed:
+        row["status"] = "failed"
+    return row
+
+
+def _number_types() -> dict[str, str]:
+    """So that a column's type does not depend on which trials ran."""
+    types = {}
+    for name, hint in get_type_hints(TrialRecord).items():
+        kinds = get_args(hint) or (hint,)
+        if name in _COLUMNS and (float in kinds or int in kinds):
+            types[name] = "int64" if hint is int else "float64"
+    return types

@@ -1,0 +1,86 @@
+"""From a suite's name or file, and the flags that override it, to a checked Suite."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from projbench.data.catalogue import DATASET_NAMES
+from projbench.errors import InputError, unknown_name
+from projbench.suite.schema import Suite
+
+_BUILT_IN = Path(__file__).parent / "builtin"
+
+
+def builtin_suites() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_BUILT_IN.glob("*.yaml"))}
+
+
+def load_suite(source: str | Path | Mapping[str, Any] | None = None, **overrides: Any) -> Suite:
+    """With no source, and no data, methods or sizes either, this is ``quick``."""
+    overrides = {key: _plain(value) for key, value in overrides.items() if value is not None}
+    if source is None and not overrides.keys() & {"datasets", "methods", "sizes"}:
+        source = "quick"
+    given = dict(source) if isinstance(source, Mapping) else _read(str(source)) if source else {}
+    if overrides.get("label") and not overrides.get("datasets"):  # the flag beats the file
+        for entry in given.get("datasets", []):
+            if isinstance(entry, dict):
+                entry.pop("label", None)
+    try:
+        return Suite.model_validate(given | overrides)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error")
+        if isinstance(cause, InputError):
+            raise cause from None
+        message = f"{first['loc'][0]}: {first['msg'].lower()}, not {first['input']!r}."
+        raise InputError(message if first["loc"] else first["msg"]) from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+def _read(source: str) -> dict[str, Any]:
+    path = builtin_suites().get(source) or Path(source).expanduser()
+    if not path.is_file():
+        if path.suffix:
+            raise InputError(f"There is no suite file {source}.")
+        raise unknown_name("suite", source, builtin_suites())
+    try:
+        given = yaml.load(path.read_bytes(), _StrictLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(given, dict):
+        raise InputError(f"{path} should hold settings such as 'datasets:' and 'methods:'.")
+    return {"name": path.stem} | _anchored(given, path.absolute().parent)
+
+
+def _anchored(value: Any, folder: Path) -> Any:
+    """Paths in a suite file are relative to that file."""
+    if isinstance(value, dict):
+        text = ("name", "description")
+        return {k: v if k in text else _anchored(v, folder) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, folder) for item in value]
+    if isinstance(value, str) and value not in DATASET_NAMES:
+        file, colon, rest = value.partition(".py:")
+        beside = folder / (file + colon[:-1])
+        if beside.suffix and "[" not in beside.suffix and beside.is_file():
+            return f"{beside}{colon[-1:]}{rest}"
+    return value
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [str(key.value) for key, _ in node.value]
+        for (key, _), name in zip(node.value, keys, strict=True):
+            if keys.count(name) > 1:
+                raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)

@@ -1,0 +1,166 @@
+"""A suite, as YAML and flags describe it."""
+
+import math
+import re
+from decimal import Decimal
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
+
+from projbench.data.catalogue import DATASET_NAMES, check_dataset
+from projbench.errors import InputError, unknown_name
+from projbench.methods.spec import format_spec, numbers_repaired, parse_spec
+from projbench.methods.variant import Variant
+from projbench.metrics.catalogue import choose_metrics
+from projbench.metrics.sampling import MAX_K, MIN_QUERIES
+
+MAX_ROWS = 100_000_000
+MAX_VARIANTS = 2000
+_SIZE = re.compile(r"(\d[\d_]*\.?\d*(?:e\d)?)\s*([km]?)", re.IGNORECASE)
+
+
+def parse_size(value: Any) -> int:
+    """``2500``, ``"2.5k"`` or ``"1M"``."""
+    match = _SIZE.fullmatch(str(value).strip())
+    size = Decimal(match[1]) * {"": 1, "k": 1000, "m": 10**6}[match[2].lower()] if match else 0
+    if size != int(size) or not 2 <= size <= MAX_ROWS:
+        raise InputError(
+            f"{value!r} is not a size. Write a whole number from 2 to 100M, like 500, 10k or 1M."
+        )
+    return int(size)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _sizes(value: Any) -> list[int]:
+    items = value.split(",") if isinstance(value, str) else _as_list(value)
+    return sorted({parse_size(item) for item in items})
+
+
+Sizes = Annotated[list[int], BeforeValidator(_sizes), Field(min_length=1)]
+Entries = Annotated[list[str | dict[str, JsonValue]], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class DatasetChoice(BaseModel):
+    source: str  # a built-in name or a path
+    name: str
+    params: dict[str, Any]
+    label: str | None = None
+    scale: Literal["none", "minmax"] = "none"
+
+
+class Suite(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    name: str = "custom"
+    description: str = ""
+    datasets: Entries = ["digits"]
+    label: str | None = None
+    distance: Literal["euclidean", "cosine"] = "euclidean"
+    methods: Entries = ["nnp", "ssnp", "ae", "tsne", "umap", "pca"]
+    sizes: Sizes | None = None
+    train_size: Sizes = [10_000]
+    max_train_share: float = Field(0.5, gt=0, le=0.9)
+    score_on: Literal["unseen", "training"] = "unseen"
+    repeats: int = Field(3, ge=1)
+    seed: int = Field(0, ge=0, lt=2**30)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    accelerator: str | None = None
+    resources: dict[str, PositiveFloat] = {}
+    threads: int | None = Field(None, ge=1)
+    timeout: PositiveFloat = 600
+    queue_timeout: PositiveFloat = 900
+    memory_limit_gb: PositiveFloat | None = None
+    metrics: Annotated[list[str], BeforeValidator(choose_metrics)] = choose_metrics(None)
+    k: Annotated[
+        list[Annotated[int, Field(ge=1, le=MAX_K)]], BeforeValidator(_as_list), Field(min_length=1)
+    ] = [7]
+    queries: Annotated[int, Field(ge=MIN_QUERIES)] | Literal["all"] | None = None
+    published: str | None = None  # a table that the report sets beside the results
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for key in given:
+            if key not in cls.model_fields:
+                raise unknown_name("setting", key, cls.model_fields)
+        return numbers_repaired(given)
+
+    @field_validator("distance", "device", "score_on", mode="before")
+    @classmethod
+    def _known_choice(cls, value: Any, info: Any) -> Any:
+        choices = cls.model_fields[info.field_name].annotation.__args__  # type: ignore[union-attr]
+        if value not in choices:
+            raise unknown_name(info.field_name, value, choices)
+        return value
+
+    @model_validator(mode="after")
+    def _check_entries(self) -> Self:
+        self.variants()
+        self.dataset_choices()
+        return self
+
+    def variants(self) -> list[Variant]:
+        variants: dict[str, Variant] = {}
+        for target, params, swept in _expand(self.methods, "method"):
+            if "name" in params and swept:
+                params["name"] = format_spec(str(params["name"]), swept)
+            variant = Variant.of(target, params)
+            twin = variants.setdefault(variant.label, variant)
+            if (twin.target, twin.requested) != (variant.target, variant.requested):
+                raise InputError(f"Two methods are both called {twin.label!r}; set name= on one.")
+        return list(variants.values())
+
+    def dataset_choices(self) -> list[DatasetChoice]:
+        choices: dict[str, DatasetChoice] = {}
+        for source, params, swept in _expand(self.datasets, "dataset"):
+            is_file = source not in DATASET_NAMES
+            options = {key: params.pop(key) for key in ("name", "label", "scale") if key in params}
+            check_dataset(source, params)
+            if not is_file and options.keys() - {"name"}:
+                raise InputError(f"{source} is built in, so its labels and scaling are fixed.")
+            name = format_spec(Path(source).name, params)
+            if "name" in options:
+                name = format_spec(str(options.pop("name")), swept)
+            elif name in choices and choices[name].source != source:
+                name = source
+            options.setdefault("label", self.label if is_file else None)
+            choice = DatasetChoice(source=source, name=name, params=params, **options)
+            if choices.setdefault(name, choice) != choice:
+                raise InputError(f"Two data sets are both called {name!r}; set name on one.")
+        return list(choices.values())
+
+
+def _expand(entries: list[Any], key: str) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """Each entry's target, its parameters, and those of them that a list sweeps."""
+    expanded: list[tuple[str, dict[str, Any], dict[str, Any]]] = []
+    for entry in entries:
+        grid = {key: entry} if isinstance(entry, str) else dict(entry)
+        if key not in grid and len(grid) == 1:  # the short form, {nnp: {epochs: 5}}
+            ((only, inner),) = grid.items()
+            grid = {key: only, **inner} if isinstance(inner, dict) else grid
+        if not isinstance(text := grid.pop(key, None), str):
+            raise InputError(f"{entry!r} should name its {key}, as in '{key}: NAME'.")
+        is_path = key == "dataset" and Path(text).expanduser().exists()
+        target, fixed = (text, {}) if is_path else parse_spec(text)
+        axes = {name: values for name, values in grid.items() if isinstance(values, list)}
+        count = math.prod(map(len, axes.values()))
+        if not 0 < count <= MAX_VARIANTS - len(expanded):
+            raise InputError(f"{text}'s lists give {count:,} variants; 1 to {MAX_VARIANTS:,} can run.")
+        for values in product(*axes.values()):
+            swept = dict(zip(axes, values, strict=True))
+            expanded.append((target, fixed | grid | swept, swept))
+    return expanded

@@ -1,0 +1,104 @@
+"""A suite expanded into chains of trials."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from projbench.data.dataset import Dataset, fingerprint
+from projbench.data.split import Split
+from projbench.errors import InputError
+from projbench.methods.base import Context
+from projbench.methods.variant import Variant
+from projbench.suite.schema import Suite
+
+MAX_TRIALS = 100_000
+_LADDER = (1_000, 10_000, 100_000, 1_000_000)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """One method's trials on one data set and repeat. They share a setup, and sizes ascend."""
+
+    dataset: str
+    data_fingerprint: str
+    features: int
+    classes: int | None
+    variant: Variant
+    split: Split
+    repeat: int
+    train_size: int | None  # None for a direct method
+    device: str
+    threads: int
+    sizes: tuple[int, ...]
+    code: tuple[str, dict[str, str]]  # the method's source hash and its libraries' versions
+
+    def context(self, size: int) -> Context:
+        rows = self.train_size or size
+        return Context(rows, self.features, self.split.seed, self.threads, self.device, self.classes)
+
+    def params(self, size: int) -> dict[str, Any]:
+        return self.variant.method.settings(self.context(size))
+
+    def key(self, size: int) -> str:
+        """Changes whenever the result could."""
+        variant = self.variant
+        return fingerprint(
+            self.dataset, self.data_fingerprint, self.split, variant.label, variant.mode,
+            variant.supervised, json.dumps(self.params(size), sort_keys=True), self.train_size,
+            size, self.repeat, self.device, self.threads, self.code,
+        )  # fmt: skip
+
+    @cached_property
+    def shared_key(self) -> str | None:
+        """Equal for chains whose teacher's layout or clustering is the same."""
+        shared = self.variant.method.shared_settings(self.context(self.sizes[0]))
+        if shared is None:
+            return None
+        job = (self.data_fingerprint, self.split.seed, self.train_size, self.device, self.threads)
+        return fingerprint(*job, json.dumps(shared, sort_keys=True))
+
+    def bytes_needed(self, size: int, itemsize: int = 4) -> int:
+        rows = max(size, self.train_size or 0) * self.features * itemsize
+        return rows + self.variant.method.working_bytes(self.context(size))
+
+
+def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> list[Chain]:
+    variants = [variant.inspected() for variant in suite.variants()]
+    grids = [(data, sizes_for(suite, data), train_sizes_for(suite, data)) for data in datasets]
+    count = suite.repeats * sum(
+        len(sizes) * (len(training) if variant.mode == "trained" else 1)
+        for (_, sizes, training), variant in product(grids, variants)
+    )
+    if count > MAX_TRIALS:
+        raise InputError(f"This suite has {count:,} trials, and the limit is {MAX_TRIALS:,}.")
+
+    def chains(variant: Variant) -> Iterator[Chain]:
+        code = (variant.method.source_hash(), variant.method.versions())
+        device = variant.device_under(suite.device, gpus)
+        for (data, sizes, training), repeat in product(grids, range(suite.repeats)):
+            split = Split(suite.seed + repeat, training[-1], suite.score_on == "training")
+            for train_size in training if variant.mode == "trained" else [None]:
+                yield Chain(
+                    data.name, data.fingerprint, data.features, data.classes, variant, split,
+                    repeat, train_size, device, threads, sizes, code,
+                )  # fmt: skip
+
+    return [chain for variant in variants for chain in chains(variant)]
+
+
+def sizes_for(suite: Suite, data: Dataset) -> tuple[int, ...]:
+    """Unless the suite says, powers of ten up to the real rows: nothing grows unasked."""
+    if suite.sizes:
+        return tuple(suite.sizes)
+    largest = data.size or _LADDER[2]
+    return (*(size for size in _LADDER if size < largest), largest)
+
+
+def train_sizes_for(suite: Suite, data: Dataset) -> list[int]:
+    if data.size is None:
+        return suite.train_size
+    most = max(2, int(data.size * suite.max_train_share))
+    return sorted({min(size, most) for size in suite.train_size})
