@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from projbench.data import images, reuters
-from projbench.data.arrays import min_max
 from projbench.data.catalogue import load_dataset
 from projbench.data.dataset import Dataset, Generator
 from projbench.data.split import Split, growable
@@ -25,15 +23,10 @@ _TESTS = {">=": operator.ge, "<=": operator.le}
 
 @cache
 def shuffled(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """A public set as dense rows in a fixed random order, with its labels."""
-    if name == "reuters":
-        rows, labels = reuters.load()
-        rows = rows.toarray()
-    else:
-        rows, labels = {"mnist": images.MNIST, "fashion-mnist": images.FASHION_MNIST}[name].load()
-        rows = min_max(rows)
-    order = np.random.default_rng(0).permutation(len(rows))
-    return rows[order], labels[order]
+    """A public set or a file as dense rows in a fixed random order, with its labels."""
+    data = load_dataset(name, name)
+    order = np.random.default_rng(0).permutation(data.size)
+    return data.prepared(data.rows[order]), data.labels[order]
 
 
 def generated(generator: Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +46,9 @@ def _first_rows(data: Dataset, size: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, labels
 
 
-def timed(work: Callable[..., Any], *args: Any, repeats: int = 1, **kwargs: Any) -> tuple[float, Any]:
+def timed(
+    work: Callable[..., Any], *args: Any, repeats: int = 1, **kwargs: Any
+) -> tuple[float, Any]:
     """The median seconds of a call, with any GPU work finished, and its last result."""
     seconds = []
     for _ in range(repeats):

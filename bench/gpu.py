@@ -22,7 +22,9 @@ THREE = ["trustworthiness", "continuity", "neighborhood_hit"]
 
 def tests(table: Table) -> None:
     folders = ["tests/kernels", "tests/metrics", "tests/methods", "tests/execution/test_clock.py"]
-    status = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", *folders]).returncode
+    status = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-m", "gpu", *folders]
+    ).returncode
     table.add("GPU tests", "pytest's exit status", status, "<= 0")
 
 
@@ -77,10 +79,14 @@ def networks(table: Table) -> None:
             goal = ">= 5" if recipe == "tuned" else ""
             table.add(f"{name}; MNIST 5K", f"{recipe}: times faster to train", slow / seconds, goal)
             seconds, layout = timed(model.transform, rows, repeats=3)
-            table.add(f"{name}; 1M x 784", f"{recipe}: projection over the copy", seconds / copy, "<= 1.3")
+            table.add(
+                f"{name}; 1M x 784", f"{recipe}: projection over the copy", seconds / copy, "<= 1.3"
+            )
             on_cpu = model.set_params(device="cpu").transform(rows[-50_000:])
             error = np.abs(layout[-50_000:] - on_cpu).max()
-            table.add(f"{name}; 1M x 784", f"{recipe}: largest difference from the CPU", error, "<= 0.001")
+            table.add(
+                f"{name}; 1M x 784", f"{recipe}: largest difference from the CPU", error, "<= 0.001"
+            )
 
 
 CASES = {case.__name__: case for case in (tests, tsne, networks, scoring)}

@@ -43,13 +43,17 @@ def train_nnp(rows: np.ndarray, layout: np.ndarray, device: str) -> nn.Module:
 def train_autoencoder(rows: np.ndarray, classes: np.ndarray | None, device: str) -> nn.Module:
     """SSNP if there are classes."""
     x, ssnp = torch.tensor(rows, device=device), classes is not None
-    encoder = nn.Sequential(_stack([x.shape[1], 512, 128, 32, 2], ssnp), nn.Tanh() if ssnp else nn.Identity())
+    encoder = nn.Sequential(
+        _stack([x.shape[1], 512, 128, 32, 2], ssnp), nn.Tanh() if ssnp else nn.Identity()
+    )
     decoder = nn.Sequential(_stack([2, 32, 128, 512], ssnp), nn.ReLU())
     heads = [_stack([512, x.shape[1]], ssnp)]
     if classes is not None:
         y = torch.tensor(classes, device=device).long()
         heads.append(_stack([512, int(y.max()) + 1], ssnp))
-    optimizer = torch.optim.Adam(nn.ModuleList([encoder, decoder, *heads]).to(device).parameters(), 1e-3, eps=1e-7)
+    optimizer = torch.optim.Adam(
+        nn.ModuleList([encoder, decoder, *heads]).to(device).parameters(), 1e-3, eps=1e-7
+    )
     for _ in range(10):
         for batch in torch.randperm(len(x), device=device).split(32):
             optimizer.zero_grad()

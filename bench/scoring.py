@@ -25,7 +25,10 @@ THREE = ["trustworthiness", "continuity", "neighborhood_hit"]
 def beside_peers(table: Table) -> None:
     from zadu import zadu
 
-    case, (rows, labels) = "exact T, C, NH; MNIST 10K", (part[:10_000] for part in shuffled("mnist"))
+    case, (rows, labels) = (
+        "exact T, C, NH; MNIST 10K",
+        (part[:10_000] for part in shuffled("mnist")),
+    )
     layout = TSNE(device="cpu", random_state=0).fit_transform(rows)
     ours, found = timed(score, rows, layout, labels, metrics=THREE, device="cpu", repeats=5)
     table.add(case, "projbench, s", ours)
@@ -49,7 +52,9 @@ def bare_product(rows: np.ndarray, queries: int) -> float:
             product(matrix[:queries], tile)
 
     ways = [row_products, torch.nn.functional.linear]
-    return timed(multiply, min(ways, key=lambda way: timed(multiply, way, matrix[:30_000])[0]), matrix)[0]
+    return timed(
+        multiply, min(ways, key=lambda way: timed(multiply, way, matrix[:30_000])[0]), matrix
+    )[0]
 
 
 def million_rows(table: Table) -> None:
@@ -61,7 +66,9 @@ def million_rows(table: Table) -> None:
     table.add(case, "over the bare product", seconds / bare_product(rows, 2000), "<= 1.6")
     table.add(case, "GB beyond the input", memory.host / 1e9, "<= 1")
     for name in THREE[:2]:
-        table.add(case, f"half-width of {name}", (found[name].high - found[name].low) / 2, "<= 0.002")
+        table.add(
+            case, f"half-width of {name}", (found[name].high - found[name].low) / 2, "<= 0.002"
+        )
 
 
 def ten_layouts(table: Table) -> None:
@@ -98,7 +105,9 @@ def widths(table: Table) -> None:
         table.add(case, "over a tenth of the rows", large / small, "<= 12")
 
 
-CASES = {case.__name__: case for case in (beside_peers, million_rows, ten_layouts, whole_process, widths)}
+CASES = {
+    case.__name__: case for case in (beside_peers, million_rows, ten_layouts, whole_process, widths)
+}
 
 if __name__ == "__main__":
     warm = shuffled("mnist")[0][-3000:]

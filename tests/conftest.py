@@ -10,9 +10,13 @@ if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=30, database=None,
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
     suppress_health_check=list(HealthCheck),
-)  # fmt: skip
+)
 settings.load_profile("seeded")
 
 
@@ -48,3 +52,30 @@ def digits():
     rows, labels = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(rows))
     return (rows[order] / 16).astype(np.float32), labels[order]
+
+
+@pytest.fixture(scope="module")
+def ray_instance():
+    """One embedded Ray for a whole module; ``run`` uses it instead of starting its own."""
+    from projbench.execution.scheduling.cluster import connected
+
+    with connected(None):
+        yield
+
+
+@pytest.fixture
+def bench(ray_instance, tmp_path):
+    """``run`` into this test's folder, with small defaults and no report."""
+    from projbench import run
+
+    def run_small(*methods, **settings):
+        defaults = {
+            "datasets": ["blobs[features=5]"],
+            "sizes": [100],
+            "train_size": 50,
+            "repeats": 1,
+        }
+        defaults |= {"out": tmp_path / "run", "report": False, "device": "cpu", "threads": 1}
+        return run(methods=list(methods) or None, **defaults | settings)
+
+    return run_small

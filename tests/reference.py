@@ -28,7 +28,7 @@ def ranks(condensed, seed):
 def row_scores(rows, layout, labels=None, k=7, metric="euclidean", seed=0):
     high, low = ranks(distances(rows, metric), seed), ranks(distances(layout), seed)
     n = len(high)
-    near_high, near_low = (0 < high) & (high <= k), (0 < low) & (low <= k)
+    near_high, near_low = (high > 0) & (high <= k), (low > 0) & (low <= k)
     scale = 2 / (k * (2 * n - 3 * k - 1))
     scores = {
         "trustworthiness": 1 - scale * ((high - k) * (near_low & ~near_high)).sum(axis=1),
@@ -41,7 +41,9 @@ def row_scores(rows, layout, labels=None, k=7, metric="euclidean", seed=0):
 
 
 def scores(rows, layout, labels=None, k=7, metric="euclidean", seed=0):
-    found = {name: v.mean() for name, v in row_scores(rows, layout, labels, k, metric, seed).items()}
+    found = {
+        name: v.mean() for name, v in row_scores(rows, layout, labels, k, metric, seed).items()
+    }
     d, e = distances(rows, metric), distances(layout)
     if np.ptp(d) and np.ptp(e):
         found["shepard_correlation"] = spearmanr(d, e).statistic

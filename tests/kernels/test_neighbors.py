@@ -14,7 +14,9 @@ def found_neighbors(rows, k, device, exact):
 
 
 def recall(rows, found):
-    search = NearestNeighbors(n_neighbors=found.shape[1], algorithm="kd_tree").fit(rows.astype("f8"))
+    search = NearestNeighbors(n_neighbors=found.shape[1], algorithm="kd_tree").fit(
+        rows.astype("f8")
+    )
     truth = search.kneighbors(return_distance=False)
     return np.mean([len(set(a) & set(b)) / len(a) for a, b in zip(found, truth, strict=True)])
 
@@ -57,4 +59,6 @@ def test_row_products_is_a_matrix_product(shape):
     generator = torch.Generator().manual_seed(0)
     left, right = (torch.randn(n, width, generator=generator) for n in (rows, columns))
     expected = (left.double() @ right.double().T + 1).float()
-    torch.testing.assert_close(row_products(left, right, torch.ones(columns)), expected, atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        row_products(left, right, torch.ones(columns)), expected, atol=1e-3, rtol=0
+    )

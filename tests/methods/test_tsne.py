@@ -87,7 +87,9 @@ def test_is_as_good_as_scikit_learn_and_reports_its_true_kl(digits, grid, device
 @pytest.mark.parametrize("neighbors", ["exact", "approximate"])
 def test_a_seed_fixes_the_result(digits, neighbors, device):
     def layout(seed):
-        return TSNE(device=device, random_state=seed, neighbors=neighbors, max_iter=300).fit_transform(digits[0])
+        return TSNE(
+            device=device, random_state=seed, neighbors=neighbors, max_iter=300
+        ).fit_transform(digits[0])
 
     np.testing.assert_array_equal(layout(1), layout(1))
     assert not np.array_equal(layout(1), layout(2))
@@ -121,9 +123,13 @@ def test_cosine_ignores_length_and_a_given_start_is_used(digits, device):
     rows = digits[0][:300]
     lengths = 2.0 ** np.random.default_rng(0).integers(-5, 5, (300, 1))
     model = TSNE(metric="cosine", device=device, random_state=0, max_iter=50)
-    np.testing.assert_array_equal(model.fit_transform(rows), model.fit_transform((rows * lengths).astype("f4")))
+    np.testing.assert_array_equal(
+        model.fit_transform(rows), model.fit_transform((rows * lengths).astype("f4"))
+    )
     start = np.random.default_rng(0).normal(size=(300, 2))
-    barely_moved = TSNE(init=start, max_iter=1, learning_rate=1e-6, device=device).fit_transform(rows)
+    barely_moved = TSNE(init=start, max_iter=1, learning_rate=1e-6, device=device).fit_transform(
+        rows
+    )
     np.testing.assert_allclose(barely_moved, start - start.mean(axis=0), atol=1e-4)
 
 
@@ -145,7 +151,10 @@ def test_bad_parameters_are_refused(digits, params, message):
 @pytest.mark.gpu
 def test_the_cuda_loop_rarely_waits_for_the_host():
     rows = np.random.default_rng(0).normal(size=(20_000, 5)).astype(np.float32)
-    affinities, points = affinities_of(rows, 10, "cuda"), torch.from_numpy(rows[:, :2].copy()).cuda()
+    affinities, points = (
+        affinities_of(rows, 10, "cuda"),
+        torch.from_numpy(rows[:, :2].copy()).cuda(),
+    )
     torch.cuda.set_sync_debug_mode("warn")
     try:
         with warnings.catch_warnings(record=True) as waits:

@@ -17,7 +17,9 @@ from tests import reference
 
 def rough_layout(rows, columns=2):
     rows = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
-    return (rows - rows.mean(axis=0)) @ np.random.default_rng(1).normal(size=(rows.shape[1], columns))
+    return (rows - rows.mean(axis=0)) @ np.random.default_rng(1).normal(
+        size=(rows.shape[1], columns)
+    )
 
 
 def assert_matches_brute_force(rows, layout, labels=None, device="cpu", **options):
@@ -38,7 +40,8 @@ def hard_inputs(n=1300):
         "gaussian": normal.astype(np.float32),
         "sparse counts": sparse.csr_matrix(counts),
         "binary": rng.random((n, 12)) < 0.3,
-        "binary tenths": ((rng.random((n, 140)) < 0.05) * 0.1).astype(np.float32) + np.eye(140, dtype="f4")[0],
+        "binary tenths": ((rng.random((n, 140)) < 0.05) * 0.1).astype(np.float32)
+        + np.eye(140, dtype="f4")[0],
         "far from the origin": (normal[:, :20] + 1e4).astype(np.float32),
         "very close together": (1 + 1e-6 * normal[:, :20]).astype(np.float32),
         "far apart in float64": normal[:, :20] + 1e9 * (np.arange(n) % 2)[:, None],
@@ -76,9 +79,12 @@ def test_mnist_equals_brute_force(device):
 
 
 @given(
-    seed=st.integers(0, 10**6), n=st.integers(5, 90), width=st.integers(1, 9),
-    levels=st.sampled_from([2, 3, 1000]), unit=st.sampled_from([1, 0.1, 1e-9]),
-)  # fmt: skip
+    seed=st.integers(0, 10**6),
+    n=st.integers(5, 90),
+    width=st.integers(1, 9),
+    levels=st.sampled_from([2, 3, 1000]),
+    unit=st.sampled_from([1, 0.1, 1e-9]),
+)
 def test_small_tied_inputs_equal_brute_force(seed, n, width, levels, unit):
     rng = np.random.default_rng(seed)
     rows = (rng.integers(levels, size=(n, width)) * unit).astype(np.float32)
@@ -91,13 +97,19 @@ def test_equals_scikit_learn_without_ties(device):
     rows = hard_inputs()["gaussian"].astype(np.float64)
     layout = rough_layout(rows)
     found = score(rows, layout, k=12, device=device)
-    assert found["trustworthiness"].value == pytest.approx(trustworthiness(rows, layout, n_neighbors=12), abs=1e-9)
-    assert found["continuity"].value == pytest.approx(trustworthiness(layout, rows, n_neighbors=12), abs=1e-9)
+    assert found["trustworthiness"].value == pytest.approx(
+        trustworthiness(rows, layout, n_neighbors=12), abs=1e-9
+    )
+    assert found["continuity"].value == pytest.approx(
+        trustworthiness(layout, rows, n_neighbors=12), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("name", ["binary tenths", "sparse counts", "gaussian"])
 @pytest.mark.parametrize("queries", ["all", 300])
-def test_answer_is_the_same_for_any_device_tile_size_and_storage(name, queries, device, monkeypatch):
+def test_answer_is_the_same_for_any_device_tile_size_and_storage(
+    name, queries, device, monkeypatch
+):
     rows = hard_inputs()[name]
     layout = np.round(rough_layout(rows), 1)
     expected = score_rows(rows, layout, queries=queries, device="cpu")
@@ -147,7 +159,9 @@ def test_layouts_scored_together_score_as_they_do_alone(digits, queries, device)
         assert together[name] == score(rows, layout, labels, queries=queries, device=device)
 
 
-@pytest.mark.parametrize("metric", ["trustworthiness", "continuity", "neighborhood_hit", "stress", "shepard_correlation"])
+@pytest.mark.parametrize(
+    "metric", ["trustworthiness", "continuity", "neighborhood_hit", "stress", "shepard_correlation"]
+)
 @pytest.mark.parametrize("queries", [None, 100])
 def test_a_metric_alone_scores_as_it_does_with_the_rest(digits, metric, queries):
     rows, labels = (part[:500] for part in digits)
@@ -205,7 +219,11 @@ ROWS = np.random.default_rng(0).normal(size=(50, 5))
         ((ROWS, ROWS), {}, "2 or 3 columns"),
         ((ROWS, ROWS[:, :2], [1, 2]), {}, "shape of labels"),
         ((ROWS, ROWS[:, :2], [None] + ["a"] * 49), {}, "Row 0 of labels has no label"),
-        ((ROWS * (np.arange(50) != 3)[:, None], ROWS[:, :2]), {"distance": "cosine"}, "Row 3 .* zeros"),
+        (
+            (ROWS * (np.arange(50) != 3)[:, None], ROWS[:, :2]),
+            {"distance": "cosine"},
+            "Row 3 .* zeros",
+        ),
         ((ROWS, ROWS[:, :2]), {"metrics": ["trustworthyness"]}, "Did you mean 'trustworthiness'"),
         ((ROWS, ROWS[:, :2]), {"queries": 2}, "at least 30"),
         ((ROWS, ROWS[:, :2]), {"k": 0}, "whole number"),

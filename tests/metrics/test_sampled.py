@@ -17,7 +17,9 @@ def coverage(rows, layouts, labels, queries, **options):
     exact = score_layouts(rows, layouts, labels, queries="all", device="cpu", **options)
     covered = {(name, metric): 0 for name in exact for metric in exact[name]}
     for seed in range(SEEDS):
-        found = score_layouts(rows, layouts, labels, queries=queries, seed=seed, device="cpu", **options)
+        found = score_layouts(
+            rows, layouts, labels, queries=queries, seed=seed, device="cpu", **options
+        )
         for name, metric in covered:
             estimate = found[name][metric]
             covered[name, metric] += estimate.low <= exact[name][metric].value <= estimate.high
@@ -26,7 +28,10 @@ def coverage(rows, layouts, labels, queries, **options):
 
 def test_intervals_cover_the_exact_value():
     rows, labels = Manifolds(features=20).block((0,), 0)
-    layouts = {"pca": PCA(2).fit_transform(rows), "tsne": TSNE(device="cpu", random_state=0).fit_transform(rows)}
+    layouts = {
+        "pca": PCA(2).fit_transform(rows),
+        "tsne": TSNE(device="cpu", random_state=0).fit_transform(rows),
+    }
     shares = coverage(rows, layouts, labels, queries=250)
     assert len(shares) == 12
     assert all(0.90 <= share <= 0.99 for share in shares.values()), shares
@@ -35,7 +40,9 @@ def test_intervals_cover_the_exact_value():
 def test_stress_interval_covers_when_one_outlier_carries_the_sums():
     rows = np.random.default_rng(0).normal(size=(3000, 6))
     rows[17] = 300
-    shares = coverage(rows, {"plain": rows[:, :2].clip(-5, 5)}, None, queries=30, metrics=["stress"])
+    shares = coverage(
+        rows, {"plain": rows[:, :2].clip(-5, 5)}, None, queries=30, metrics=["stress"]
+    )
     assert 0.90 <= shares["plain", "stress"] <= 0.99
 
 
@@ -69,5 +76,7 @@ def test_20000_rows_are_scored_exactly_within_2_gb():
         "projbench.score(rows, rows[:, :2], queries='all', device='cpu')\n"
         "print(re.findall(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[0])"
     )
-    kilobytes = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
+    kilobytes = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, check=True
+    ).stdout
     assert int(kilobytes) < 1_500_000  # one N x N matrix of float32 alone is 1.6 GB

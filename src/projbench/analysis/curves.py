@@ -38,14 +38,18 @@ def with_curves(table: pd.DataFrame) -> pd.DataFrame:
         named = varies & table[column].notna() & (ok | (column in ("threads", "train_size")))
         tags[column] = table[column][named].map(wording.format).reindex(table.index, fill_value="")
     details = [", ".join(filter(None, parts)) for parts in tags.itertuples(index=False)]
-    table["curve"] = [f"{name} ({text})" for name, text in zip(table["variant"], details, strict=True)]
+    table["curve"] = [
+        f"{name} ({text})" for name, text in zip(table["variant"], details, strict=True)
+    ]
     return table.drop(columns="libraries")
 
 
 def over_repeats(table: pd.DataFrame, column: str, axis: str = "n_samples") -> pd.DataFrame:
     """Per curve and size: the median, and the range over repeats and their sampling intervals."""
     rows = table[(table["status"] == "ok") & table[column].notna()]
-    low, high = (f"{column}{end}" if f"{column}{end}" in rows else column for end in ("_low", "_high"))
+    low, high = (
+        f"{column}{end}" if f"{column}{end}" in rows else column for end in ("_low", "_high")
+    )
     return rows.groupby(["dataset", "curve", axis], sort=False, as_index=False).agg(
         value=(column, "median"), low=(low, "min"), high=(high, "max"), repeats=(column, "size")
     )
@@ -64,6 +68,8 @@ def summary(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     groups = ok.groupby(["dataset", "n_samples", "curve"], sort=False)
     medians = groups[[*costs, *metrics]].median().assign(repeats=groups.size()).reset_index()
     order = {name: place for place, name in enumerate(table["dataset"].unique())}
-    return medians.assign(place=medians["dataset"].map(order)).sort_values(
-        ["place", "n_samples", "total_s"], ignore_index=True
-    ).drop(columns="place")
+    return (
+        medians.assign(place=medians["dataset"].map(order))
+        .sort_values(["place", "n_samples", "total_s"], ignore_index=True)
+        .drop(columns="place")
+    )

@@ -1,4 +1,4 @@
-"""``projbench doctor``: what can run here, found by really loading each method in its own process."""
+"""``projbench doctor``: what can run here, found by loading each method in its own process."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +34,9 @@ def _try_loading(name: str) -> Diagnosis:
     try:
         for device in devices:
             context = Context(rows=5000, features=50, device=device)
-            versions = child.call("begin", variant, context, doing=f"loading on {device}")["versions"]
+            versions = child.call("begin", variant, context, doing=f"loading on {device}")[
+                "versions"
+            ]
             working.append(device)
         own = [library for library in variant.method.libraries if library in versions][:1]
         detail = "".join(f"{library} {versions[library]}" for library in own)

@@ -15,7 +15,9 @@ from projbench.results.table import load_results
 def plan_table(plans: list[ChainPlan], datasets: dict[str, Dataset], store: Store) -> pd.DataFrame:
     earlier = defaultdict(list)
     if store.exists():
-        for row in load_results(store.folder, include_stale=True).query("status == 'ok'").itertuples():
+        for row in (
+            load_results(store.folder, include_stale=True).query("status == 'ok'").itertuples()
+        ):
             earlier[row.dataset, row.variant, row.device].append((row.n_samples, row.total_s))
     rows = []
     for plan in plans:
@@ -26,15 +28,25 @@ def plan_table(plans: list[ChainPlan], datasets: dict[str, Dataset], store: Stor
             action, message = settled.get(size, ("run", ""))
             rows.append(
                 {
-                    "dataset": chain.dataset, "method": variant.name, "variant": variant.label,
-                    "params": json.dumps(chain.params(size), sort_keys=True), "mode": variant.mode,
-                    "n_samples": size, "train_size": chain.train_size, "repeat": chain.repeat,
-                    "device": chain.device, "threads": chain.threads, "action": action,
+                    "dataset": chain.dataset,
+                    "method": variant.name,
+                    "variant": variant.label,
+                    "params": json.dumps(chain.params(size), sort_keys=True),
+                    "mode": variant.mode,
+                    "n_samples": size,
+                    "train_size": chain.train_size,
+                    "repeat": chain.repeat,
+                    "device": chain.device,
+                    "threads": chain.threads,
+                    "action": action,
                     "message": message,
-                    "memory_mb": chain.bytes_needed(size, datasets[chain.dataset].dtype.itemsize) / 1e6,
-                    "estimated_s": _estimate(earlier[chain.dataset, variant.label, chain.device], size),
+                    "memory_mb": chain.bytes_needed(size, datasets[chain.dataset].dtype.itemsize)
+                    / 1e6,
+                    "estimated_s": _estimate(
+                        earlier[chain.dataset, variant.label, chain.device], size
+                    ),
                 }
-            )  # fmt: skip
+            )
     return pd.DataFrame(rows)
 
 

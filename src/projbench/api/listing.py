@@ -14,13 +14,17 @@ Listing = tuple[list[str], list[list[str]]]
 
 def _methods() -> Listing:
     adapters = {name: adapter_class(name) for name in METHOD_NAMES}
-    rows = [[name, ", ".join(a.modes), ", ".join(a.devices), a.summary] for name, a in adapters.items()]
+    rows = [
+        [name, ", ".join(a.modes), ", ".join(a.devices), a.summary] for name, a in adapters.items()
+    ]
     return ["method", "modes", "devices", "implementation"], rows
 
 
 def _datasets() -> Listing:
     rows = [[name, entry.summary] for name, entry in PUBLIC.items()]
-    return ["data set", "contents"], rows + [[name, kind.summary] for name, kind in GENERATORS.items()]
+    return ["data set", "contents"], rows + [
+        [name, kind.summary] for name, kind in GENERATORS.items()
+    ]
 
 
 def _metrics() -> Listing:
@@ -33,9 +37,14 @@ def _metrics() -> Listing:
 
 def _suites() -> Listing:
     suites = builtin_suites().items()
-    return ["suite", "purpose"], [[n, yaml.safe_load(p.read_bytes())["description"]] for n, p in suites]
+    return ["suite", "purpose"], [
+        [n, yaml.safe_load(p.read_bytes())["description"]] for n, p in suites
+    ]
 
 
 LISTS: dict[str, Callable[[], Listing]] = {
-    "methods": _methods, "datasets": _datasets, "metrics": _metrics, "suites": _suites,
-}  # fmt: skip
+    "methods": _methods,
+    "datasets": _datasets,
+    "metrics": _metrics,
+    "suites": _suites,
+}

@@ -14,7 +14,9 @@ def rebuild(folders: list[Path], out: Path | None = None, export: bool = False) 
     """Returns the page's path."""
     out = out or (folders[0] if len(folders) == 1 else Path("runs") / "merged")
     if Store(out).exists() and [out.resolve()] != [folder.resolve() for folder in folders]:
-        raise InputError(f"{out} holds a run, whose own report would be lost. Choose another --out.")
+        raise InputError(
+            f"{out} holds a run, whose own report would be lost. Choose another --out."
+        )
     page = write_report(folders, out, export)
     write_tables(pd.concat(map(load_results, folders), ignore_index=True), out)
     return page

@@ -94,9 +94,13 @@ def _load_datasets(suite: Suite, observer: Observer) -> dict[str, Dataset]:
     datasets = {}
     for choice in suite.dataset_choices():
         datasets[choice.name] = data = load_dataset(
-            choice.source, choice.name, choice.params, choice.label, choice.scale == "minmax",
+            choice.source,
+            choice.name,
+            choice.params,
+            choice.label,
+            choice.scale == "minmax",
             suite.distance,
-        )  # fmt: skip
+        )
         rows = "any number of" if data.size is None else f"{data.size:,}"
         observer.note(
             f"{data.name}: {rows} rows, {data.features:,} features ({data.note}); "
@@ -183,7 +187,9 @@ def _commit() -> str:
     with suppress(OSError, subprocess.CalledProcessError):
         if (root / ".git").exists():
             command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=12"]
-            return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+            return subprocess.run(
+                command, capture_output=True, text=True, check=True
+            ).stdout.strip()
     with suppress(metadata.PackageNotFoundError):
         origin = metadata.distribution("projbench").read_text("direct_url.json") or ""
         found = re.search(r'"commit_id": "(\w{12})', origin)

@@ -13,15 +13,20 @@ from projbench.errors import InputError, unknown_name
 
 app = typer.Typer(
     help="Time, memory and quality of 2-D projection methods, from a thousand rows to a million.",
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None,
-)  # fmt: skip
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def option(*names: str, text: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, show_default=False)
 
 
-Label = Annotated[str | None, option(text="An array in the file, or a file of labels.", metavar="NAME|FILE")]
+Label = Annotated[
+    str | None, option(text="An array in the file, or a file of labels.", metavar="NAME|FILE")
+]
 
 
 @app.command()
@@ -31,7 +36,8 @@ def run(
     label: Label = None,
     distance: Annotated[str | None, option(text="euclidean (default) or cosine.")] = None,
     method: Annotated[
-        list[str] | None, option(text="nnp, 'ssnp[epochs=20]' or ./mine.py:Mine; repeatable.", metavar="SPEC")
+        list[str] | None,
+        option(text="nnp, 'ssnp[epochs=20]' or ./mine.py:Mine; repeatable.", metavar="SPEC"),
     ] = None,
     sizes: Annotated[str | None, option(text="Rows to lay out.", metavar="1k,10k,1M")] = None,
     train_size: Annotated[
@@ -41,9 +47,12 @@ def run(
     device: Annotated[str | None, option(text="auto (default), cpu or cuda.")] = None,
     threads: Annotated[int | None, option(text="For every trial.")] = None,
     timeout: Annotated[
-        float | None, option(text="For warm-up, setup and projection each (default 600).", metavar="SECONDS")
+        float | None,
+        option(text="For warm-up, setup and projection each (default 600).", metavar="SECONDS"),
     ] = None,
-    address: Annotated[str | None, option(text="Join this Ray cluster.", metavar="RAY_ADDRESS")] = None,
+    address: Annotated[
+        str | None, option(text="Join this Ray cluster.", metavar="RAY_ADDRESS")
+    ] = None,
     out: Annotated[Path | None, option(text="The run's folder (default: under runs/).")] = None,
     dry_run: Annotated[bool, option("--dry-run", text="List the trials; run nothing.")] = False,
     strict: Annotated[bool, option("--strict", text="Exit 1 unless every trial is ok.")] = False,
@@ -55,11 +64,22 @@ def run(
 
     with LiveProgress() as progress:
         table = running.run(
-            suite, out=out, address=address, dry_run=dry_run, observer=progress,
-            datasets=dataset or None, label=label, distance=distance, methods=method or None,
-            sizes=sizes, train_size=train_size, repeats=repeats, device=device, threads=threads,
+            suite,
+            out=out,
+            address=address,
+            dry_run=dry_run,
+            observer=progress,
+            datasets=dataset or None,
+            label=label,
+            distance=distance,
+            methods=method or None,
+            sizes=sizes,
+            train_size=train_size,
+            repeats=repeats,
+            device=device,
+            threads=threads,
             timeout=timeout,
-        )  # fmt: skip
+        )
     if dry_run:
         printing.print_plan(table)
         return
@@ -74,9 +94,12 @@ def run(
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...")],
     out: Annotated[
-        Path | None, option(text="Where to write (default: the folder, or runs/merged for several).")
+        Path | None,
+        option(text="Where to write (default: the folder, or runs/merged for several)."),
     ] = None,
-    export: Annotated[bool, option("--export", text="Also write SVG, PNG and PDF figures.")] = False,
+    export: Annotated[
+        bool, option("--export", text="Also write SVG, PNG and PDF figures.")
+    ] = False,
 ) -> None:
     """Rebuild a run's report, or merge several runs into one."""
     from projbench.api.reporting import rebuild
@@ -90,22 +113,35 @@ def score(
     embedding: Annotated[Path, typer.Argument(help="A file with their 2-D or 3-D layout.")],
     label: Label = None,
     distance: Annotated[str, option(text="euclidean (default) or cosine.")] = "euclidean",
-    k: Annotated[list[int] | None, option("--k", "-k", text="Neighbours (default 7); repeatable.")] = None,
+    k: Annotated[
+        list[int] | None, option("--k", "-k", text="Neighbours (default 7); repeatable.")
+    ] = None,
     metric: Annotated[list[str] | None, option(text="Only this metric; repeatable.")] = None,
-    queries: Annotated[str | None, option(text="'all' for exact scores, or rows to sample.")] = None,
+    queries: Annotated[
+        str | None, option(text="'all' for exact scores, or rows to sample.")
+    ] = None,
     seed: Annotated[int, option(text="For sampling and ties (default 0).")] = 0,
     device: Annotated[str, option(text="auto (default), cpu or cuda.")] = "auto",
-    per_row: Annotated[Path | None, option(text="Write each row's scores to this CSV file.")] = None,
+    per_row: Annotated[
+        Path | None, option(text="Write each row's scores to this CSV file.")
+    ] = None,
     as_json: Annotated[bool, option("--json", text="Print JSON.")] = False,
 ) -> None:
     """Score a layout against its data."""
     from projbench.api.scoring_files import score_files
 
     scores = score_files(
-        data, embedding, label, per_row, distance=distance, metrics=metric or None, seed=seed,
-        k=7 if not k else k[0] if len(k) == 1 else k, device=device,
+        data,
+        embedding,
+        label,
+        per_row,
+        distance=distance,
+        metrics=metric or None,
+        seed=seed,
+        k=7 if not k else k[0] if len(k) == 1 else k,
+        device=device,
         queries=int(queries) if queries and queries.isdecimal() else queries,
-    )  # fmt: skip
+    )
     if as_json:
         print(json.dumps({name: estimate.to_json() for name, estimate in scores.items()}, indent=2))
         return
@@ -132,7 +168,9 @@ def fetch(datasets: Annotated[list[str], typer.Argument(metavar="DATASET...")]) 
 
 @app.command("list")
 def list_(
-    kind: Annotated[str | None, typer.Argument(help="methods, datasets, metrics or suites.")] = None,
+    kind: Annotated[
+        str | None, typer.Argument(help="methods, datasets, metrics or suites.")
+    ] = None,
 ) -> None:
     """List what projbench has."""
     from projbench.api.listing import LISTS
@@ -150,7 +188,9 @@ def doctor() -> None:
     from projbench.api.doctor import diagnose
     from projbench.cli.printing import print_table
 
-    rows = [[name, ", ".join(devices) or "cannot run", detail] for name, devices, detail in diagnose()]
+    rows = [
+        [name, ", ".join(devices) or "cannot run", detail] for name, devices, detail in diagnose()
+    ]
     print_table(["method", "runs on", "detail"], rows)
 
 

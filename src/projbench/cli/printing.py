@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _HEADINGS = {
-    "trustworthiness": "trust", "continuity": "cont", "neighborhood_hit": "hit",
+    "trustworthiness": "trust",
+    "continuity": "cont",
+    "neighborhood_hit": "hit",
     "shepard_correlation": "shepard",
-}  # fmt: skip
+}
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], words: int = 99) -> None:
@@ -32,35 +34,64 @@ def print_summary(table: "pd.DataFrame") -> None:
 
     table = with_curves(table)
     metrics = [name for name in metric_columns(table) if name in _HEADINGS]
-    costs = {"total_s": "total s", "setup_s": "setup s", "project_s": "project s", "peak_memory_mb": "MB"}
+    costs = {
+        "total_s": "total s",
+        "setup_s": "setup s",
+        "project_s": "project s",
+        "peak_memory_mb": "MB",
+    }
     for name, medians in summary(table, metrics).groupby("dataset", sort=False):
         rows = [
             [row["curve"], size_text(row["n_samples"]), *(number_text(row[cost]) for cost in costs)]
             + [score_text(row[metric]) for metric in metrics]
             for row in medians.to_dict("records")
         ]
-        print_table([str(name), "rows", *costs.values(), *map(_HEADINGS.__getitem__, metrics)], rows, 1)
+        print_table(
+            [str(name), "rows", *costs.values(), *map(_HEADINGS.__getitem__, metrics)], rows, 1
+        )
     noted = table[(table["status"] != "ok") | (table["message"] != "")]
-    for (variant, status, message), trials in noted.groupby(["variant", "status", "message"], sort=False):
+    for (variant, status, message), trials in noted.groupby(
+        ["variant", "status", "message"], sort=False
+    ):
         print(f"{variant}, {len(trials)} {'noted' if status == 'ok' else status}: {message}")
 
 
 def print_plan(table: "pd.DataFrame") -> None:
-    shown = ["dataset", "variant", "mode", "device", "action", "message", "threads", "n_samples", "train_size"]
+    shown = [
+        "dataset",
+        "variant",
+        "mode",
+        "device",
+        "action",
+        "message",
+        "threads",
+        "n_samples",
+        "train_size",
+    ]
     groups = table.fillna({"train_size": 0}).groupby(shown, sort=False)
     trials = groups.agg(
         repeats=("repeat", "size"), memory=("memory_mb", "max"), seconds=("estimated_s", "max")
     ).reset_index()
     rows = [
         [
-            row.dataset, row.variant, row.mode, row.device, row.action, str(row.threads),
-            size_text(row.n_samples), size_text(row.train_size) if row.train_size else "",
-            str(row.repeats), number_text(row.memory), number_text(row.seconds),
+            row.dataset,
+            row.variant,
+            row.mode,
+            row.device,
+            row.action,
+            str(row.threads),
+            size_text(row.n_samples),
+            size_text(row.train_size) if row.train_size else "",
+            str(row.repeats),
+            number_text(row.memory),
+            number_text(row.seconds),
         ]
         for row in trials.itertuples()
-    ]  # fmt: skip
+    ]
     headings = ["data", "method", "mode", "device", "plan", "threads", "rows", "train", "repeats"]
     print_table([*headings, "needs MB", "about s"], rows, 5)
-    for variant, message in table.query("action == 'skip'")[["variant", "message"]].drop_duplicates().to_numpy():
+    for variant, message in (
+        table.query("action == 'skip'")[["variant", "message"]].drop_duplicates().to_numpy()
+    ):
         print(f"{variant} is skipped: {message}")
     print(f"{(table['action'] == 'run').sum()} of {len(table)} trials would run.")

@@ -13,13 +13,19 @@ from projbench.suite.trials import Chain
 
 class LiveProgress(Observer):
     def __init__(self) -> None:
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = Console(
+            stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
         self._bar = Progress(
-            BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False), console=self._console, transient=True,
+            BarColumn(20),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
             refresh_per_second=2,  # drawing shares the cores with the trial being timed
             disable=not self._console.is_terminal,
-        )  # fmt: skip
+        )
         self._task = self._bar.add_task("Reading data", total=None)
         self._reason = ""
 
@@ -50,7 +56,9 @@ class LiveProgress(Observer):
 
     def finished(self, record: TrialRecord) -> None:
         ok = record.total_s is not None
-        outcome = f"{number_text(record.total_s or 0)} s" if ok else f"{record.status}: {record.message}"
+        outcome = (
+            f"{number_text(record.total_s or 0)} s" if ok else f"{record.status}: {record.message}"
+        )
         where = f"{record.dataset}, {size_text(record.n_samples)} rows, repeat {record.repeat}"
         self.note(f"  {record.variant} on {where}: {outcome}")
         self._bar.advance(self._task)

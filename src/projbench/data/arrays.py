@@ -32,7 +32,9 @@ def check_matrix(value: Any, name: str, distance: str = "euclidean") -> Checked:
         raise unknown_name("distance", distance, DISTANCES)
     matrix = value.tocsr() if is_sparse(value) else _numbers(value, name)
     if matrix.ndim != 2 or 0 in matrix.shape:
-        raise InputError(f"{name} must be a table of rows and columns; its shape is {matrix.shape}.")
+        raise InputError(
+            f"{name} must be a table of rows and columns; its shape is {matrix.shape}."
+        )
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {matrix.dtype}.")
     magnitude = 0.0

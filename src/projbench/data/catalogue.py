@@ -33,7 +33,9 @@ def _digits() -> tuple[np.ndarray, np.ndarray]:
 PUBLIC = {
     "digits": Entry("1,797 x 64 digit images; ships with scikit-learn", _digits, image_side=8),
     "mnist": Entry("70,000 x 784 digit images", images.MNIST.load, image_side=28),
-    "fashion-mnist": Entry("70,000 x 784 clothing images", images.FASHION_MNIST.load, image_side=28),
+    "fashion-mnist": Entry(
+        "70,000 x 784 clothing images", images.FASHION_MNIST.load, image_side=28
+    ),
     "har": Entry("10,299 x 561 smartphone motion features", har.load),
     "reuters": Entry("8,432 x 5,000 TF-IDF of news stories", reuters.load, rescale=False),
 }
@@ -69,9 +71,14 @@ def load_dataset(
         # A sample of its output stands for the generator's code.
         mark = fingerprint(generator, np.round(generator.block((0,), 0)[0][:4, :4], 3), cosine)
         return Dataset(
-            name, mark, generator.features, generator.classes, generator=generator, cosine=cosine,
+            name,
+            mark,
+            generator.features,
+            generator.classes,
+            generator=generator,
+            cosine=cosine,
             note="generated",
-        )  # fmt: skip
+        )
     labels: np.ndarray | None
     entry, note = PUBLIC.get(source), "labelled"
     if entry:
@@ -88,9 +95,17 @@ def load_dataset(
         classes, labels = len(distinct), labels.astype(np.int32)
     mark = fingerprint(rows, labels, cosine)
     return Dataset(
-        name, mark, rows.shape[1], classes, rows, labels, cosine=cosine, note=note,
-        needs_float64=_needs_float64(rows, magnitude), image_side=entry and entry.image_side,
-    )  # fmt: skip
+        name,
+        mark,
+        rows.shape[1],
+        classes,
+        rows,
+        labels,
+        cosine=cosine,
+        note=note,
+        needs_float64=_needs_float64(rows, magnitude),
+        image_side=entry and entry.image_side,
+    )
 
 
 def _needs_float64(rows: Any, magnitude: float) -> bool:

@@ -11,8 +11,14 @@ from pathlib import Path
 from projbench.errors import InputError
 
 _DAMAGE = (
-    OSError, EOFError, KeyError, ValueError, zlib.error, tarfile.TarError, zipfile.BadZipFile,
-)  # fmt: skip
+    OSError,
+    EOFError,
+    KeyError,
+    ValueError,
+    zlib.error,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
 
 
 def data_folder() -> Path:

@@ -29,7 +29,9 @@ def read_table(path: Path, label: str | None = None) -> Table:
         arrays = {"X": sparse.load_npz(path).tocsr()}
     if label is None:
         label = next((name for name in _LABEL_NAMES if _is_column(arrays.get(name))), None)
-    labels = None if label is None else arrays.pop(label) if label in arrays else _labels(label, arrays)
+    labels = (
+        None if label is None else arrays.pop(label) if label in arrays else _labels(label, arrays)
+    )
     tables = [name for name, array in arrays.items() if array.ndim == 2]
     if len(arrays) > 1 and len(tables) != 1 and "X" not in tables:
         found = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())

@@ -55,7 +55,9 @@ class Split:
         return np.concatenate([real, np.full(size - len(real), GROWN)])
 
     def _order(self, data: Dataset, from_end: bool) -> np.ndarray:
-        return np.random.default_rng(self.seed).permutation(data.size or 0)[:: -1 if from_end else 1]
+        return np.random.default_rng(self.seed).permutation(data.size or 0)[
+            :: -1 if from_end else 1
+        ]
 
     def _rows(self, data: Dataset, size: int, from_end: bool) -> Rows:
         return Rows((size, data.features), data.dtype, self._blocks(data, size, from_end))

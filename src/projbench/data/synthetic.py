@@ -17,7 +17,9 @@ class _Checked:
         for name, value in vars(self).items():
             most = {"features": MAX_FEATURES, "classes": MAX_CLASSES}.get(name)
             if most and not (type(value) is int and 1 <= value <= most):
-                raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
+                raise InputError(
+                    f"{name} must be a whole number from 1 to {most:,}, not {value!r}."
+                )
             if type(value) not in (int, float) or not 0 < value < 1e6:
                 raise InputError(f"{name} must be a number above 0, not {value!r}.")
 

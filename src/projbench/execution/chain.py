@@ -49,28 +49,52 @@ class Job:
     commit: str = ""
     shared: Shared | None = None
 
-    def record(self, data: Dataset, size: int, status: Status = "ok", message: str = "") -> TrialRecord:
+    def record(
+        self, data: Dataset, size: int, status: Status = "ok", message: str = ""
+    ) -> TrialRecord:
         """A trial's record before anything is measured."""
         chain, variant, params = self.chain, self.chain.variant, self.chain.params(size)
         return TrialRecord(
-            dataset=chain.dataset, method=variant.name, variant=variant.label, params=params,
-            mode=variant.mode, n_samples=size, n_scored=chain.split.scored(data, size),
-            n_features=chain.features, train_size=chain.train_size, repeat=chain.repeat,
-            device=chain.device, threads=chain.threads, status=status, message=message,
-            recipe=getattr(variant.method, "recipe", None), supervised=variant.supervised,
+            dataset=chain.dataset,
+            method=variant.name,
+            variant=variant.label,
+            params=params,
+            mode=variant.mode,
+            n_samples=size,
+            n_scored=chain.split.scored(data, size),
+            n_features=chain.features,
+            train_size=chain.train_size,
+            repeat=chain.repeat,
+            device=chain.device,
+            threads=chain.threads,
+            status=status,
+            message=message,
+            recipe=getattr(variant.method, "recipe", None),
+            supervised=variant.supervised,
             n_real=min(size, data.size or size),
             scored_on="training" if chain.split.score_training else "unseen",
-            distance="cosine" if data.cosine else "euclidean", seed=chain.split.seed,
-            key=chain.key(size), implementation=variant.target, source_hash=chain.code[0],
-            data_fingerprint=data.fingerprint, versions=chain.code[1], commit=self.commit,
-            finished=datetime.now(UTC).isoformat(timespec="seconds"), timeout=self.timeout,
+            distance="cosine" if data.cosine else "euclidean",
+            seed=chain.split.seed,
+            key=chain.key(size),
+            implementation=variant.target,
+            spec=variant.spec,
+            source_hash=chain.code[0],
+            data_fingerprint=data.fingerprint,
+            versions=chain.code[1],
+            commit=self.commit,
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            timeout=self.timeout,
             memory_limit_mb=self.memory / 1e6,
-        )  # fmt: skip
+        )
 
 
 def after_limit(size: int, status: str) -> str:
     """The reason for skipping the sizes above one that hit a limit."""
-    what, remedy = ("timed out", "raise --timeout") if status == "timeout" else ("ran out of memory", "use a larger machine")
+    what, remedy = (
+        ("timed out", "raise --timeout")
+        if status == "timeout"
+        else ("ran out of memory", "use a larger machine")
+    )
     return f"it {what} at {size:,} rows: {remedy}"
 
 
@@ -148,7 +172,9 @@ class ChainRun:
         if chain.shared_key:
             # A time from other hardware cannot be charged here.
             if self._shared is None or self._shared.hardware != self._facts["hardware"]:
-                cost, result = self._timed("setup", training_rows, self._job.timeout, "prepare", context)
+                cost, result = self._timed(
+                    "setup", training_rows, self._job.timeout, "prepare", context
+                )
                 self._shared = Shared(result, cost, self._facts["hardware"])
                 yield self._shared
                 child.load(training_rows())
@@ -181,16 +207,24 @@ class ChainRun:
         chain, data, context = self._chain, self._data, self._chain.context(size)
         self._load(chain.split.rows(data, size), context, fitting=False)
         cost, layout = self._timed(
-            "projection", lambda: chain.split.rows(data, size), self._job.timeout, "project", context
+            "projection",
+            lambda: chain.split.rows(data, size),
+            self._job.timeout,
+            "project",
+            context,
         )
         total = self._setup.then(cost)
         record = replace(
-            self._record(size), setup_s=self._setup.seconds, project_s=cost.seconds,
-            total_s=total.seconds, cpu_s=total.cpu_seconds, timed_calls=cost.calls,
+            self._record(size),
+            setup_s=self._setup.seconds,
+            project_s=cost.seconds,
+            total_s=total.seconds,
+            cpu_s=total.cpu_seconds,
+            timed_calls=cost.calls,
             effective_threads=total.cpu_seconds / total.seconds,
             peak_memory_mb=total.host_bytes / 1e6,
             peak_gpu_memory_mb=total.gpu_bytes / 1e6 if chain.device == "cuda" else None,
-        )  # fmt: skip
+        )
         arrays = {"layout": layout, "rows": chain.split.row_numbers(data, size).astype(np.int32)}
         if self._labels is not None:
             arrays["labels"] = self._labels.astype(np.int32)
@@ -206,9 +240,12 @@ class ChainRun:
         try:
             child.load(self._chain.split.rows(self._data, scored))
             record.model_scores, images = child.call(
-                "assess", arrays["layout"][:scored], self._data.image_side is not None,
-                doing="inverse or classifier", timeout=self._job.timeout,
-            )  # fmt: skip
+                "assess",
+                arrays["layout"][:scored],
+                self._data.image_side is not None,
+                doing="inverse or classifier",
+                timeout=self._job.timeout,
+            )
             arrays |= images
         except TrialError as error:
             record.message = str(error)

@@ -69,9 +69,13 @@ def measure(
         walls.append(seconds)
         cpus.append(cpu)
     cost = Cost(
-        statistics.median(walls), statistics.median(cpus), rows.nbytes + memory.host, memory.gpu,
-        len(walls), sum(compiling),
-    )  # fmt: skip
+        statistics.median(walls),
+        statistics.median(cpus),
+        rows.nbytes + memory.host,
+        memory.gpu,
+        len(walls),
+        sum(compiling),
+    )
     return cost, result
 
 

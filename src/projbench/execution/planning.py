@@ -73,6 +73,8 @@ def _obstacle(job: Job, data: Dataset, size: int, suite: Suite, capacity: Capaci
         if asked == "cpu":
             return f"{variant.name} runs only on a GPU: leave out --device cpu"
         if not capacity.gpus and (capacity.embedded or asked == "auto"):
-            return "there is no GPU that torch can use: use a CUDA machine, or join one with --address"
+            return (
+                "there is no GPU that torch can use: use a CUDA machine, or join one with --address"
+            )
     needed = chain.bytes_needed(size, data.dtype.itemsize)
     return too_large(needed, job.memory) if needed > job.memory else None

@@ -44,13 +44,20 @@ def score_groups(
 ) -> Iterator[Scored]:
     for group in groups:
         # Under cosine distance the rows are unit vectors already, as the methods saw them.
-        chosen = options | {"seed": group.split.seed, "device": "auto" if device == "cuda" else "cpu"}
+        chosen = options | {
+            "seed": group.split.seed,
+            "device": "auto" if device == "cuda" else "cpu",
+        }
         try:
             child = slot.child("scoring")
             child.load(group.split.rows(data, group.rows))
-            found = child.call("score", group.layouts, chosen, doing="scoring", timeout=_SCORING_TIMEOUT)
+            found = child.call(
+                "score", group.layouts, chosen, doing="scoring", timeout=_SCORING_TIMEOUT
+            )
             child.call("clear")
-            records = {key: ScoreRecord(scores=_named(found[key], options["k"][0])) for key in found}
+            records = {
+                key: ScoreRecord(scores=_named(found[key], options["k"][0])) for key in found
+            }
         except TrialError as error:
             record = ScoreRecord(message=f"not scored: {error}", failed=error.status != "skipped")
             records = dict.fromkeys(group.layouts, record)

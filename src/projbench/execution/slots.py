@@ -17,7 +17,9 @@ class Slot:
 
     _idle: ClassVar[tuple[Any, Child] | None] = None  # outlives the task, in this worker
 
-    def __init__(self, cores: list[int], threads: int, gpus: str, memory_limit: float | None) -> None:
+    def __init__(
+        self, cores: list[int], threads: int, gpus: str, memory_limit: float | None
+    ) -> None:
         self._cores, self._threads, self._gpus = cores, threads, gpus
         self.memory_limit = memory_limit
 

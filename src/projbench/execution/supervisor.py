@@ -20,10 +20,16 @@ from projbench.data.split import Rows
 from projbench.results.record import Status
 
 _THREAD_VARIABLES = (
-    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "RAYON_NUM_THREADS",
     "LOKY_MAX_CPU_COUNT",
-)  # fmt: skip
+)
 _POLL_SECONDS = 0.1
 _MEMORY_RESERVE = 0.07  # of the machine; Ray starts killing workers at 0.05
 # Ends the child's whole process group, which the kernel would not, if the supervisor dies.
@@ -51,13 +57,19 @@ class Child:
         with theirs:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno()), str(os.getpid())],
-                stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log, env=environment,
-                pass_fds=[theirs.fileno()], start_new_session=True,
-            )  # fmt: skip
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                env=environment,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
         self._reaper = subprocess.Popen(
             ["/bin/sh", "-c", _REAPER, "reaper", str(self._process.pid)],
-            stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True,
-        )  # fmt: skip
+            stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         self._watched = psutil.Process(self._process.pid)
         self._line = Connection(ours.detach())
         self.pin(cores)
@@ -146,7 +158,9 @@ class Child:
         last_words = " ".join(printed.strip().splitlines()[-2:])[-300:]
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
         lacks_memory = re.search("out of memory|bad_alloc", last_words, re.IGNORECASE)
-        message = f"{doing}: the process {how}" + f" after printing: {last_words}" * bool(last_words)
+        message = f"{doing}: the process {how}" + f" after printing: {last_words}" * bool(
+            last_words
+        )
         return TrialError("out_of_memory" if lacks_memory else "failed", message)
 
 

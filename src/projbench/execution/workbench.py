@@ -51,7 +51,9 @@ class Workbench:
         try:
             variant.method.build(context)
         except (ImportError, OSError) as error:
-            raise Unusable(f"{variant.name} cannot load ({error}): {variant.method.remedy}") from error
+            raise Unusable(
+                f"{variant.name} cannot load ({error}): {variant.method.remedy}"
+            ) from error
         if variant.label not in self._warmup_seconds:
             self._charge_warmup(start)
         versions = variant.method.versions() | {"python": sys.version.split()[0]}
@@ -186,7 +188,9 @@ class Workbench:
 
     def _charge_warmup(self, start: float) -> None:
         label = self._variant.label
-        self._warmup_seconds[label] = self._warmup_seconds.get(label, 0) + time.perf_counter() - start
+        self._warmup_seconds[label] = (
+            self._warmup_seconds.get(label, 0) + time.perf_counter() - start
+        )
         # Libraries' many objects would make each later collection take a tenth of a second.
         gc.collect()
         gc.freeze()

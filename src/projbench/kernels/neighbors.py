@@ -11,12 +11,7 @@ import torch
 from torch import Tensor
 
 from projbench.kernels.device import hot_loops
-from projbench.kernels.products import (
-    distance_factors,
-    full_precision,
-    query_factors,
-    row_products,
-)
+from projbench.kernels.products import distance_factors, full_precision, query_factors, row_products
 
 TARGET_RECALL = 0.97
 # Keeps the cost linear in N on data with no cluster structure, at the price of recall.
@@ -60,7 +55,9 @@ def _search(
     shuffled = torch.randperm(size, generator=torch.Generator().manual_seed(seed)).to(device)
     factors = _centred_factors(rows, shuffled[:255], dtype)
     if exact:
-        return NeighborGraph(torch.arange(size, device=device), *_all_pairs(factors, k), 1.0), factors
+        return NeighborGraph(
+            torch.arange(size, device=device), *_all_pairs(factors, k), 1.0
+        ), factors
 
     centres = _cell_centres(factors, shuffled)
     cell, order = _nearest_cells(factors, centres, 1)[:, 0].sort(stable=True)

@@ -11,10 +11,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from projbench.kernels.constants import UNDERFLOW
 from projbench.kernels.device import hot_loops
 from projbench.kernels.products import full_precision, query_factors, row_products
 from projbench.kernels.space import Space, Tile
-from projbench.kernels.constants import UNDERFLOW
 from projbench.kernels.tally import Tally
 
 # Called with squared distances, their first query and column, and how often each pair counts.
@@ -22,11 +22,7 @@ BlockVisitor = Callable[[Tensor, int, int, int], None]
 
 
 def nearest_and_ranks(
-    space: Space,
-    queries: Tensor,
-    k: int,
-    wanted: Tensor,
-    visit: BlockVisitor | None = None,
+    space: Space, queries: Tensor, k: int, wanted: Tensor, visit: BlockVisitor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Each query's ``k`` nearest positions, nearest first, and the ranks (from 1) of ``wanted``.
 

@@ -72,7 +72,7 @@ class Method:
         return self, 10_000
 
     def shared_settings(self, context: Context) -> dict[str, Any] | None:
-        """What decides the result of the estimator's ``prepare``; None if it has nothing to share."""
+        """What decides the result of the estimator's ``prepare``; None if nothing is shared."""
         return None
 
     def cluster_assigner(self, model: Any, training_rows: np.ndarray) -> Any:

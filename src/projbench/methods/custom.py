@@ -16,9 +16,13 @@ from projbench.methods.base import Context, Method, version
 
 # Constructor parameters that are filled from the trial, if the class has them.
 _FROM_CONTEXT = {
-    "random_state": "seed", "seed": "seed", "n_jobs": "threads", "threads": "threads",
-    "num_threads": "threads", "device": "device",
-}  # fmt: skip
+    "random_state": "seed",
+    "seed": "seed",
+    "n_jobs": "threads",
+    "threads": "threads",
+    "num_threads": "threads",
+    "device": "device",
+}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -87,9 +91,7 @@ class Custom(Method):
         return self.code_hash
 
     def _load(self) -> Any:
-        module = (
-            import_module(self.place) if self.source is None else _run(self.source, self.place)
-        )
+        module = import_module(self.place) if self.source is None else _run(self.source, self.place)
         try:
             return reduce(getattr, self.class_name.split("."), module)
         except AttributeError:

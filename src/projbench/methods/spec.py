@@ -55,7 +55,9 @@ def _value(text: str, spec: str) -> Any:
 
 def _text(value: Any) -> str:
     plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w.\-]*", value)
-    return value if plain and _value(value, "") == value else json.dumps(value, separators=(",", ": "))
+    return (
+        value if plain and _value(value, "") == value else json.dumps(value, separators=(",", ": "))
+    )
 
 
 def _split(text: str, spec: str) -> list[str]:

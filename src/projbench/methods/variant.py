@@ -53,7 +53,9 @@ class Variant:
         if variant.mode not in method.modes:
             raise InputError(f"{target} has no {variant.mode} mode, only {method.modes[0]}.")
         if requested.get("supervised", method.supervised()) != method.supervised():
-            raise InputError(f"{target} cannot be told whether it is supervised; its parameters say.")
+            raise InputError(
+                f"{target} cannot be told whether it is supervised; its parameters say."
+            )
         return replace(variant, devices=method.devices, supervised=method.supervised())
 
     @classmethod
@@ -82,7 +84,9 @@ class Variant:
             if not hasattr(found, needed):
                 raise InputError(f"{self.target} needs a {needed} method for {variant.mode} mode.")
         device = (declared | self.requested).get("device")
-        either = device == "auto" or (device is None and "device" in self.method.settings(Context(1, 1)))
+        either = device == "auto" or (
+            device is None and "device" in self.method.settings(Context(1, 1))
+        )
         return replace(variant, devices=("cpu", "cuda") if either else (device or "cpu",))
 
     @classmethod
@@ -104,6 +108,10 @@ class Variant:
         label = name if "name" in requested else format_spec(name, requested)
         mode, supervised = options.get("mode", "direct"), bool(options.get("supervised"))
         return cls(target, requested, method, name, label, mode, supervised=supervised)
+
+    @property
+    def spec(self) -> str:
+        return format_spec(self.target, {k: v for k, v in self.requested.items() if k != "name"})
 
     def device_under(self, setting: str, gpus: bool) -> str:
         """The device it gets under the run's setting. One that it cannot have means a skip."""

@@ -120,7 +120,8 @@ class Scorer:
         in_data, data_ranks = scan(self._data, k_for("continuity"), ranked, self._exact_stress)
         return [
             Neighborhoods(
-                self._size, *(part.cpu().numpy() for part in (near, ranks, scan(layout, 0, in_data)[1]))
+                self._size,
+                *(part.cpu().numpy() for part in (near, ranks, scan(layout, 0, in_data)[1])),
             )
             for layout, near, ranks in zip(
                 self._layouts, in_layouts, data_ranks.tensor_split(len(in_layouts), 1), strict=True

@@ -37,9 +37,16 @@ def score(
     """
     chosen = choose_metrics(metrics)
     scorer = Scorer(
-        X, {"the layout": Y}, labels,
-        k=k, metrics=chosen, queries=queries, distance=distance, seed=seed, device=device,
-    )  # fmt: skip
+        X,
+        {"the layout": Y},
+        labels,
+        k=k,
+        metrics=chosen,
+        queries=queries,
+        distance=distance,
+        seed=seed,
+        device=device,
+    )
     scores = scorer.estimates()[0]
     if reconstruction is not None and "inverse_mse" in chosen:
         rebuilt = check_matrix(reconstruction, "the reconstruction").matrix
@@ -70,10 +77,16 @@ def score_layouts(
     if not isinstance(layouts, Mapping) or not layouts:
         raise InputError("layouts must map one or more names to layouts.")
     scorer = Scorer(
-        X, {f"layout {name!r}": layout for name, layout in layouts.items()}, labels,
-        k=k, metrics=choose_metrics(metrics), queries=queries, distance=distance, seed=seed,
+        X,
+        {f"layout {name!r}": layout for name, layout in layouts.items()},
+        labels,
+        k=k,
+        metrics=choose_metrics(metrics),
+        queries=queries,
+        distance=distance,
+        seed=seed,
         device=device,
-    )  # fmt: skip
+    )
     return dict(zip(layouts, scorer.estimates(), strict=True))
 
 
@@ -97,9 +110,16 @@ def score_rows(
     if others := [name for name in chosen if name not in ROW_METRICS]:
         raise InputError(f"{others[0]} has no per-row form; {', '.join(ROW_METRICS)} do.")
     scorer = Scorer(
-        X, {"the layout": Y}, labels,
-        k=k, metrics=chosen, queries=queries, distance=distance, seed=seed, device=device,
-    )  # fmt: skip
+        X,
+        {"the layout": Y},
+        labels,
+        k=k,
+        metrics=chosen,
+        queries=queries,
+        distance=distance,
+        seed=seed,
+        device=device,
+    )
     columns = {"row": scorer.query_rows, **scorer.row_scores(0)}
     ascending = np.argsort(columns["row"])
     return {name: values[ascending] for name, values in columns.items()}

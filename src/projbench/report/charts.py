@@ -31,7 +31,9 @@ class Charts:
         self._name = str(table["dataset"].iloc[0])
         shown = [(i, name) for i, name in enumerate(curves) if name in set(self._table["curve"])]
         self._colors, self._shapes = (
-            alt.Scale(domain=[name for _, name in shown], range=[looks[i % len(looks)] for i, _ in shown])
+            alt.Scale(
+                domain=[name for _, name in shown], range=[looks[i % len(looks)] for i, _ in shown]
+            )
             for looks in (PALETTE, _SHAPES)
         )
 
@@ -55,11 +57,17 @@ class Charts:
         real, figures = real_rows(self._table), []
         for column in metric_columns(real):
             metric = METRICS[column.partition("@")[0]]
-            caption = f"{metric.meaning}. {'Higher' if metric.higher_is_better else 'Lower'} is better."
-            figures.append(Figure(column, caption, self._curves(real, column, metric_title(column))))
+            caption = (
+                f"{metric.meaning}. {'Higher' if metric.higher_is_better else 'Lower'} is better."
+            )
+            figures.append(
+                Figure(column, caption, self._curves(real, column, metric_title(column)))
+            )
         return figures
 
-    def _curves(self, table: pd.DataFrame, column: str, title: str, log: bool = False) -> dict[str, Any]:
+    def _curves(
+        self, table: pd.DataFrame, column: str, title: str, log: bool = False
+    ) -> dict[str, Any]:
         points = over_repeats(table[table[column] > 0] if log else table, column)
         chosen = alt.selection_point("chosen", fields=["curve"], bind="legend")
         scale = alt.Scale(type="log", nice=False, padding=10) if log else alt.Scale(zero=False)
@@ -68,17 +76,23 @@ class Charts:
         ticks = _spaced(sorted(int(size) for size in points["n_samples"].unique()))
         base = alt.Chart(_data(points)).encode(
             alt.X(
-                "n_samples:Q", title="Rows", scale=alt.Scale(type="log", nice=False, padding=14),
+                "n_samples:Q",
+                title="Rows",
+                scale=alt.Scale(type="log", nice=False, padding=14),
                 axis=alt.Axis(values=ticks, labelExpr=_SIZE_LABEL, labelOverlap=True),
             ),
             alt.Y("value:Q", title=title, scale=scale, axis=y_axis),
             alt.Color("curve:N", scale=self._colors, legend=legend),
             opacity=alt.when(chosen).then(alt.value(1)).otherwise(alt.value(0.08)),
-        )  # fmt: skip
+        )
         tooltip = [
-            alt.Tooltip("curve:N", title="method"), alt.Tooltip("n_samples:Q", title="rows", format=","),
-            *(alt.Tooltip(f"{name}:Q", format=".4~g") for name in ("value", "low", "high", "repeats")),
-        ]  # fmt: skip
+            alt.Tooltip("curve:N", title="method"),
+            alt.Tooltip("n_samples:Q", title="rows", format=","),
+            *(
+                alt.Tooltip(f"{name}:Q", format=".4~g")
+                for name in ("value", "low", "high", "repeats")
+            ),
+        ]
         layers = [
             base.mark_line(strokeWidth=1.8),
             base.mark_rule().encode(alt.Y("low:Q", title=title), alt.Y2("high:Q")),
@@ -102,18 +116,28 @@ class Charts:
         stages = trained.groupby("curve")[list(_STAGES)].median().rename(columns=_STAGES)
         bars = stages.reset_index().melt("curve", var_name="stage", value_name="seconds").dropna()
         shades = alt.Scale(domain=list(_STAGES.values()), range=["#332288", "#999933", "#AAAAAA"])
-        chart = alt.Chart(_data(bars)).mark_bar().encode(
-            alt.X("seconds:Q", title="Setup (s)"),
-            alt.Y("curve:N", title=None, axis=alt.Axis(labelLimit=200)),
-            alt.Color("stage:N", scale=shades, legend=alt.Legend(title=None, orient="bottom")),
-            tooltip=["curve:N", "stage:N", alt.Tooltip("seconds:Q", format=".3~g")],
-        )  # fmt: skip
+        chart = (
+            alt.Chart(_data(bars))
+            .mark_bar()
+            .encode(
+                alt.X("seconds:Q", title="Setup (s)"),
+                alt.Y("curve:N", title=None, axis=alt.Axis(labelLimit=200)),
+                alt.Color("stage:N", scale=shades, legend=alt.Legend(title=None, orient="bottom")),
+                tooltip=["curve:N", "stage:N", alt.Tooltip("seconds:Q", format=".3~g")],
+            )
+        )
         return self._finish(chart, "Setup time", width=300, height=max(120, 26 * len(stages)))
 
-    def _finish(self, chart: Any, title: str, width: int = 400, height: int = 260) -> dict[str, Any]:
+    def _finish(
+        self, chart: Any, title: str, width: int = 400, height: int = 260
+    ) -> dict[str, Any]:
         heading = alt.Title(f"{title.partition(' (')[0]}: {self._name}", anchor="start", limit=420)
         sized = chart.properties(width=width, height=height, title=heading)
-        return sized.configure_axis(gridColor="#ececec").configure_view(stroke=None).to_dict(validate=False)
+        return (
+            sized.configure_axis(gridColor="#ececec")
+            .configure_view(stroke=None)
+            .to_dict(validate=False)
+        )
 
 
 def metric_title(column: str) -> str:

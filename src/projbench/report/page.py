@@ -39,27 +39,37 @@ def write_report(folders: Sequence[Path], out: Path, export: bool = False) -> Pa
         charts = Charts(rows, list(ok["curve"].unique()))
         sections.append(
             {
-                "name": name, "features": rows["n_features"].iloc[0], "cost": charts.cost(),
-                "quality": charts.quality(), "summary": summary(rows, metrics).to_dict("records"),
+                "name": name,
+                "features": rows["n_features"].iloc[0],
+                "cost": charts.cost(),
+                "quality": charts.quality(),
+                "summary": summary(rows, metrics).to_dict("records"),
                 **_pictures(rows, stores, pictures_each),
             }
-        )  # fmt: skip
+        )
     published = against_published(table, [manifest["suite"]["published"] for manifest in manifests])
-    page = _environment().get_template("report.html").render(
-        title=", ".join(dict.fromkeys(manifest["suite"]["name"] for manifest in manifests)),
-        counts=table["status"].value_counts().to_dict(),
-        sections=sections,
-        metrics={name: metric_title(name) for name in metrics},
-        any_gpu=ok["peak_gpu_memory_mb"].notna().any(),
-        mixed_devices=ok["device"].nunique() > 1,
-        supervised=list(ok.loc[ok["supervised"], "variant"].unique()),
-        published=published.to_dict("records"),
-        gaps=teacher_gaps(table).to_dict("records"),
-        problems=_problems(table),
-        provenance=_provenance(ok, manifests),
-        commands=[shlex.join(["projbench", "run", f"{s.folder.absolute().name}/suite.yaml"]) for s in stores],
-        vega=vl_convert.javascript_bundle(),  # type: ignore[call-arg]
-    )  # fmt: skip
+    page = (
+        _environment()
+        .get_template("report.html")
+        .render(
+            title=", ".join(dict.fromkeys(manifest["suite"]["name"] for manifest in manifests)),
+            counts=table["status"].value_counts().to_dict(),
+            sections=sections,
+            metrics={name: metric_title(name) for name in metrics},
+            any_gpu=ok["peak_gpu_memory_mb"].notna().any(),
+            mixed_devices=ok["device"].nunique() > 1,
+            supervised=list(ok.loc[ok["supervised"], "variant"].unique()),
+            published=published.to_dict("records"),
+            gaps=teacher_gaps(table).to_dict("records"),
+            problems=_problems(table),
+            provenance=_provenance(ok, manifests),
+            commands=[
+                shlex.join(["projbench", "run", f"{s.folder.absolute().name}/suite.yaml"])
+                for s in stores
+            ],
+            vega=vl_convert.javascript_bundle(),  # type: ignore[call-arg]
+        )
+    )
     write_text(out / "report.html", page)
     if len(published):
         write_text(out / "published.csv", as_csv(published.round(4)))
@@ -73,18 +83,20 @@ def write_report(folders: Sequence[Path], out: Path, export: bool = False) -> Pa
 
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("projbench.report"), autoescape=True, trim_blocks=True,
+        loader=jinja2.PackageLoader("projbench.report"),
+        autoescape=True,
+        trim_blocks=True,
         undefined=jinja2.StrictUndefined,
-    )  # fmt: skip
+    )
     environment.filters |= {
-        "size": formats.size_text, "number": formats.number_text, "score": formats.score_text,
-    }  # fmt: skip
+        "size": formats.size_text,
+        "number": formats.number_text,
+        "score": formats.score_text,
+    }
     return environment
 
 
-def _pictures(
-    rows: pd.DataFrame, stores: list[Store], most: int
-) -> dict[str, Any]:
+def _pictures(rows: pd.DataFrame, stores: list[Store], most: int) -> dict[str, Any]:
     """Each curve's layout at its largest size of real rows, and its inverse-projected images."""
     real = real_rows(rows)
     by_preference = (real if len(real) else rows).sort_values(
@@ -95,7 +107,9 @@ def _pictures(
         if not stores[row.run].has_layout(row.key):
             continue
         arrays = stores[row.run].layout(row.key)
-        layouts.append((row.curve, row.n_samples, layout_picture(arrays["layout"], arrays.get("labels"))))
+        layouts.append(
+            (row.curve, row.n_samples, layout_picture(arrays["layout"], arrays.get("labels")))
+        )
         if "images" in arrays and row.repeat == by_preference["repeat"].iloc[0]:
             side = round(arrays["images"].shape[2] ** 0.5)
             inverses.setdefault("original", image_strip(arrays["images"][0], side))
@@ -129,8 +143,10 @@ def _provenance(ok: pd.DataFrame, manifests: list[dict[str, Any]]) -> dict[str, 
 def _export(figure: Figure, stem: Path) -> None:
     svg = vl_convert.vegalite_to_svg(figure.spec)
     contents = {
-        "svg": svg.encode(), "png": vl_convert.svg_to_png(svg, 2), "pdf": vl_convert.svg_to_pdf(svg),
-    }  # fmt: skip
+        "svg": svg.encode(),
+        "png": vl_convert.svg_to_png(svg, 2),
+        "pdf": vl_convert.svg_to_pdf(svg),
+    }
     for suffix, content in contents.items():
         with atomic_write(stem.with_name(f"{stem.name}.{suffix}")) as file:
             file.write(content)

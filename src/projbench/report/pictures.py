@@ -12,11 +12,21 @@ _CLASS_COLORS = np.array(
     [
         list(bytes.fromhex(color))
         for color in (
-            "332288", "88CCEE", "117733", "DDCC77", "CC6677", "AA4499", "44AA99", "EE7733", "882255",
-            "999933", "0077BB", "555555",
+            "332288",
+            "88CCEE",
+            "117733",
+            "DDCC77",
+            "CC6677",
+            "AA4499",
+            "44AA99",
+            "EE7733",
+            "882255",
+            "999933",
+            "0077BB",
+            "555555",
         )
     ]
-)  # fmt: skip
+)
 
 
 def layout_picture(layout: np.ndarray, labels: np.ndarray | None) -> str:
@@ -36,7 +46,9 @@ def layout_picture(layout: np.ndarray, labels: np.ndarray | None) -> str:
     sums = np.stack([np.bincount(pixel, channel, _SIDE**2) for channel in colors.T], axis=1)
     ink = 1 - np.exp(-1.5 * np.sqrt(counts / np.median(counts[counts > 0])))
     picture = 255 + ink * (sums / np.maximum(counts, 1) - 255)
-    return _data_url(Image.fromarray(picture.reshape(_SIDE, _SIDE, 3).astype(np.uint8)).quantize(128))
+    return _data_url(
+        Image.fromarray(picture.reshape(_SIDE, _SIDE, 3).astype(np.uint8)).quantize(128)
+    )
 
 
 def image_strip(rows: np.ndarray, side: int) -> str:

@@ -48,6 +48,7 @@ class TrialRecord:
     seed: int
     key: str
     implementation: str
+    spec: str  # what to pass to --method to run it again, less any name
     source_hash: str
     data_fingerprint: str
     versions: dict[str, str] = field(default_factory=dict)

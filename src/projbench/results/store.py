@@ -60,7 +60,7 @@ class Store:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(
-                    f"Another run is writing to {self.folder}. Wait for it, or choose another --out."
+                    f"Another run is writing to {self.folder}. Wait, or choose another --out."
                 ) from None
             for kind in "trials", "layouts", "scores":
                 for leftover in (self.folder / kind).glob(f".*{_PARTIAL}"):

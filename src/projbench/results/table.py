@@ -54,9 +54,13 @@ def as_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+        return (
+            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+        )
 
-    text = {name: table[name].map(inert) for name in table.select_dtypes(exclude=["number", "bool"])}
+    text = {
+        name: table[name].map(inert) for name in table.select_dtypes(exclude=["number", "bool"])
+    }
     return table.assign(**text).rename(columns=inert).to_csv(index=False, lineterminator="\n")
 
 

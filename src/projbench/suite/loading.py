@@ -82,5 +82,7 @@ class _StrictLoader(yaml.SafeLoader):
         keys = [str(key.value) for key, _ in node.value]
         for (key, _), name in zip(node.value, keys, strict=True):
             if keys.count(name) > 1:
-                raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    problem=f"{name} is set twice", problem_mark=key.start_mark
+                )
         return super().construct_mapping(node, deep)

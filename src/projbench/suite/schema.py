@@ -51,7 +51,9 @@ def _sizes(value: Any) -> list[int]:
 
 
 Sizes = Annotated[list[int], BeforeValidator(_sizes), Field(min_length=1)]
-Entries = Annotated[list[str | dict[str, JsonValue]], BeforeValidator(_as_list), Field(min_length=1)]
+Entries = Annotated[
+    list[str | dict[str, JsonValue]], BeforeValidator(_as_list), Field(min_length=1)
+]
 
 
 class DatasetChoice(BaseModel):
@@ -74,7 +76,9 @@ class Suite(BaseModel):
     sizes: Sizes | None = None
     train_size: Sizes = [10_000]
     max_train_share: float = Field(0.5, gt=0, le=0.9)
-    score_on: Literal["unseen", "training"] = "unseen"
+    score_on: Annotated[
+        list[Literal["unseen", "training"]], BeforeValidator(_as_list), Field(min_length=1)
+    ] = ["unseen"]
     repeats: int = Field(3, ge=1)
     seed: int = Field(0, ge=0, lt=2**30)
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -99,7 +103,7 @@ class Suite(BaseModel):
                 raise unknown_name("setting", key, cls.model_fields)
         return numbers_repaired(given)
 
-    @field_validator("distance", "device", "score_on", mode="before")
+    @field_validator("distance", "device", mode="before")
     @classmethod
     def _known_choice(cls, value: Any, info: Any) -> Any:
         choices = cls.model_fields[info.field_name].annotation.__args__  # type: ignore[union-attr]
@@ -159,7 +163,9 @@ def _expand(entries: list[Any], key: str) -> list[tuple[str, dict[str, Any], dic
         axes = {name: values for name, values in grid.items() if isinstance(values, list)}
         count = math.prod(map(len, axes.values()))
         if not 0 < count <= MAX_VARIANTS - len(expanded):
-            raise InputError(f"{text}'s lists give {count:,} variants; 1 to {MAX_VARIANTS:,} can run.")
+            raise InputError(
+                f"{text}'s lists give {count:,} variants; 1 to {MAX_VARIANTS:,} can run."
+            )
         for values in product(*axes.values()):
             swept = dict(zip(axes, values, strict=True))
             expanded.append((target, fixed | grid | swept, swept))

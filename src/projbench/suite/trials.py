@@ -37,7 +37,9 @@ class Chain:
 
     def context(self, size: int) -> Context:
         rows = self.train_size or size
-        return Context(rows, self.features, self.split.seed, self.threads, self.device, self.classes)
+        return Context(
+            rows, self.features, self.split.seed, self.threads, self.device, self.classes
+        )
 
     def params(self, size: int) -> dict[str, Any]:
         return self.variant.method.settings(self.context(size))
@@ -46,10 +48,20 @@ class Chain:
         """Changes whenever the result could."""
         variant = self.variant
         return fingerprint(
-            self.dataset, self.data_fingerprint, self.split, variant.label, variant.mode,
-            variant.supervised, json.dumps(self.params(size), sort_keys=True), self.train_size,
-            size, self.repeat, self.device, self.threads, self.code,
-        )  # fmt: skip
+            self.dataset,
+            self.data_fingerprint,
+            self.split,
+            variant.label,
+            variant.mode,
+            variant.supervised,
+            json.dumps(self.params(size), sort_keys=True),
+            self.train_size,
+            size,
+            self.repeat,
+            self.device,
+            self.threads,
+            self.code,
+        )
 
     @cached_property
     def shared_key(self) -> str | None:
@@ -68,9 +80,13 @@ class Chain:
 def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> list[Chain]:
     variants = [variant.inspected() for variant in suite.variants()]
     grids = [(data, sizes_for(suite, data), train_sizes_for(suite, data)) for data in datasets]
-    count = suite.repeats * sum(
-        len(sizes) * (len(training) if variant.mode == "trained" else 1)
-        for (_, sizes, training), variant in product(grids, variants)
+    count = (
+        suite.repeats
+        * len(suite.score_on)
+        * sum(
+            len(sizes) * (len(training) if variant.mode == "trained" else 1)
+            for (_, sizes, training), variant in product(grids, variants)
+        )
     )
     if count > MAX_TRIALS:
         raise InputError(f"This suite has {count:,} trials, and the limit is {MAX_TRIALS:,}.")
@@ -78,13 +94,24 @@ def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> l
     def chains(variant: Variant) -> Iterator[Chain]:
         code = (variant.method.source_hash(), variant.method.versions())
         device = variant.device_under(suite.device, gpus)
-        for (data, sizes, training), repeat in product(grids, range(suite.repeats)):
-            split = Split(suite.seed + repeat, training[-1], suite.score_on == "training")
+        sides = dict.fromkeys(suite.score_on)
+        for (data, sizes, training), side, repeat in product(grids, sides, range(suite.repeats)):
+            split = Split(suite.seed + repeat, training[-1], side == "training")
             for train_size in training if variant.mode == "trained" else [None]:
                 yield Chain(
-                    data.name, data.fingerprint, data.features, data.classes, variant, split,
-                    repeat, train_size, device, threads, sizes, code,
-                )  # fmt: skip
+                    data.name,
+                    data.fingerprint,
+                    data.features,
+                    data.classes,
+                    variant,
+                    split,
+                    repeat,
+                    train_size,
+                    device,
+                    threads,
+                    sizes,
+                    code,
+                )
 
     return [chain for variant in variants for chain in chains(variant)]
 

@@ -99,9 +99,13 @@ def _embedded() -> Iterator[None]:
         try:
             with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))):
                 ray.init(
-                    address="local", include_dashboard=False, num_cpus=machine.cpus,
-                    num_gpus=machine.gpus, _temp_dir=folder, **_QUIET,
-                )  # fmt: skip
+                    address="local",
+                    include_dashboard=False,
+                    num_cpus=machine.cpus,
+                    num_gpus=machine.gpus,
+                    _temp_dir=folder,
+                    **_QUIET,
+                )
             # The agents and workers descend from these, and outlive a shutdown by some seconds.
             servers = set(me.children()) - before
         except BaseException:
@@ -116,7 +120,9 @@ def _embedded() -> Iterator[None]:
 def _shut_down(servers: set[psutil.Process]) -> None:
     import ray
 
-    started = [p for server in servers if server.is_running() for p in server.children(recursive=True)]
+    started = [
+        p for server in servers if server.is_running() for p in server.children(recursive=True)
+    ]
     ray.shutdown()
     for process in started:
         with suppress(psutil.NoSuchProcess):

@@ -121,7 +121,9 @@ def _count(node: Node) -> int:
 
 def _describe(request: dict[str, float]) -> str:
     return ", ".join(
-        f"a {name.partition(':')[2]}" if name.startswith("accelerator_type:") else f"{need:g} {name}"
+        f"a {name.partition(':')[2]}"
+        if name.startswith("accelerator_type:")
+        else f"{need:g} {name}"
         for name, need in request.items()
     )
 

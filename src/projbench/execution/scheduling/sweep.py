@@ -77,7 +77,9 @@ class Sweep:
         by_dataset = defaultdict(list)
         for (name, split, rows), keys in self.unscored.items():
             step = max(1, min(_GROUP_LAYOUTS, _BATCH_ROWS // rows))
-            by_dataset[name] += [(split, rows, keys[i : i + step]) for i in range(0, len(keys), step)]
+            by_dataset[name] += [
+                (split, rows, keys[i : i + step]) for i in range(0, len(keys), step)
+            ]
         for name, groups in by_dataset.items():
             batch = _ScoreWork(self, name, cuda)
             for group in groups:
@@ -94,7 +96,9 @@ def _longest_first(jobs: Iterable[Job]) -> list[Job]:
 
     def length(job: Job) -> float:
         rate = job.chain.variant.method.seconds_per_row
-        return (rate * sum(job.sizes) + 1e-3 * (job.chain.train_size or 0)) * job.chain.features**0.25
+        return (
+            rate * sum(job.sizes) + 1e-3 * (job.chain.train_size or 0)
+        ) * job.chain.features**0.25
 
     by_method = defaultdict(list)
     for job in sorted(jobs, key=length, reverse=True):

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from projbench.kernels.constants import DROPPED_BITS, UNDERFLOW
 from projbench.kernels.numba_loops.compiling import parallel, prange, serial
 from projbench.kernels.space import Tile
-from projbench.kernels.constants import DROPPED_BITS, UNDERFLOW
 from projbench.kernels.tally import Tally
 
 Array = np.ndarray
@@ -124,15 +124,30 @@ def _scan_tile(
                     under -= 1
                 if doubtful:
                     under += _settle_doubts(
-                        distances, query_rows[i], rows, exact, own, wanted[i, slot] - column,
-                        limit[i, slot], low[i, slot], high[i, slot],
-                    )  # fmt: skip
+                        distances,
+                        query_rows[i],
+                        rows,
+                        exact,
+                        own,
+                        wanted[i, slot] - column,
+                        limit[i, slot],
+                        low[i, slot],
+                        high[i, slot],
+                    )
                 closer[i, slot] += under
             if nearest.shape[1]:
                 _update_nearest(
-                    distances, query_rows[i], rows, exact, own, column, radius[i], rounding,
-                    nearest[i], nearest_distance[i],
-                )  # fmt: skip
+                    distances,
+                    query_rows[i],
+                    rows,
+                    exact,
+                    own,
+                    column,
+                    radius[i],
+                    rounding,
+                    nearest[i],
+                    nearest_distance[i],
+                )
 
 
 @serial

@@ -1,4 +1,4 @@
-"""The hot loops for CUDA. ``numba_loops`` has the same functions for the CPU, and documents them."""
+"""The hot loops for CUDA. ``numba_loops`` has, and documents, the same functions for the CPU."""
 
 from projbench.kernels.triton_loops.distances import pair_distances, scan_tile, stress_sums
 from projbench.kernels.triton_loops.forces import attraction, exact_repulsion, gather, spread

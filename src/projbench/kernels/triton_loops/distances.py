@@ -5,8 +5,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from projbench.kernels.space import Tile
 from projbench.kernels.constants import DROPPED_BITS, UNDERFLOW
+from projbench.kernels.space import Tile
 from projbench.kernels.tally import Tally
 from projbench.kernels.triton_loops.compiling import kernel
 
@@ -32,20 +32,40 @@ def scan_tile(
     (height, width), size = queries.rows.shape, len(tile.rows)
     source = tile.factors[:, :-2].T.contiguous() if block is None else block
     shared = (
-        source, queries.factors, queries.rows, tile.rows, tally.position, size, width, column,
+        source,
+        queries.factors,
+        queries.rows,
+        tile.rows,
+        tally.position,
+        size,
+        width,
+        column,
         int(queries.whole and tile.whole),
-    )  # fmt: skip
+    )
     options = {"AXES": width * (block is None), "LANES": _lanes(width), "RUN": _RUN, "num_warps": 1}
     if slots := tally.wanted.shape[1]:
         _count_closer[height, triton.cdiv(slots, _SLOTS)](
-            *shared, tally.wanted, tally.limit, tally.low, tally.high, tally.closer, slots,
-            SLOTS=_SLOTS, **options,
-        )  # fmt: skip
+            *shared,
+            tally.wanted,
+            tally.limit,
+            tally.low,
+            tally.high,
+            tally.closer,
+            slots,
+            SLOTS=_SLOTS,
+            **options,
+        )
     if k := tally.nearest.shape[1]:
         _update_nearest[height,](
-            *shared, tally.radius, rounding, tally.nearest, tally.nearest_distance, k,
-            SLOTS=triton.next_power_of_2(k), **options,
-        )  # fmt: skip
+            *shared,
+            tally.radius,
+            rounding,
+            tally.nearest,
+            tally.nearest_distance,
+            k,
+            SLOTS=triton.next_power_of_2(k),
+            **options,
+        )
 
 
 def stress_sums(block: Tensor, queries: Tensor, columns: Tensor) -> Tensor:

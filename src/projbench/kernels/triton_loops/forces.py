@@ -43,9 +43,17 @@ def gather(
 ) -> tuple[Tensor, Tensor]:
     force, potential = torch.empty_like(points), points.new_empty(len(points))
     _gather[triton.cdiv(len(points), _POINTS),](
-        points, field, force, potential, len(points), len(field), field.stride(0),
-        *origin, 1 / spacing, _POINTS,
-    )  # fmt: skip
+        points,
+        field,
+        force,
+        potential,
+        len(points),
+        len(field),
+        field.stride(0),
+        *origin,
+        1 / spacing,
+        _POINTS,
+    )
     return force, potential
 
 

@@ -15,9 +15,18 @@ def keep_nearest(
 ) -> None:
     k = distances.shape[1]
     _keep_nearest[len(queries),](
-        block, queries, distances, indices, block.stride(0), column, width, k,
-        SLOTS=triton.next_power_of_2(k), RUN=256, num_warps=1,
-    )  # fmt: skip
+        block,
+        queries,
+        distances,
+        indices,
+        block.stride(0),
+        column,
+        width,
+        k,
+        SLOTS=triton.next_power_of_2(k),
+        RUN=256,
+        num_warps=1,
+    )
 
 
 def symmetrise(indices: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -14,6 +14,7 @@ from projbench.methods.networks.settings import (
     NNPSettings,
     SSNPSettings,
 )
+from projbench.methods.settings import Count
 from projbench.methods.spec import format_spec
 from projbench.methods.variant import Variant
 
@@ -40,7 +41,9 @@ class _NetworkMethod(NetworkSettings, Method):
         return 8 * context.rows * context.features
 
     def for_warmup(self, context: Context) -> tuple[Self, int]:
-        return replace(self.resolved(context.rows), epochs=1), 2**17 if context.device == "cuda" else 4096
+        return replace(
+            self.resolved(context.rows), epochs=1
+        ), 2**17 if context.device == "cuda" else 4096
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -51,6 +54,8 @@ class AutoencoderMethod(AutoencoderSettings, _NetworkMethod):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SSNPMethod(SSNPSettings, _NetworkMethod):
+    clusters_per_class: Count = 2  # gives n_clusters, when that is not set
+
     summary = "Self-Supervised Network Projection, built in"
     estimator = "SSNP"
     stage = "clustering"
@@ -59,10 +64,12 @@ class SSNPMethod(SSNPSettings, _NetworkMethod):
         return self.labels == "given"
 
     def settings(self, context: Context) -> dict[str, Any]:
-        return super().settings(context) | {"n_clusters": self._clusters(context)}
+        chosen = super().settings(context) | {"n_clusters": self._clusters(context)}
+        del chosen["clusters_per_class"]
+        return chosen
 
     def _clusters(self, context: Context) -> int:
-        return self.n_clusters or 2 * (context.classes or 10)
+        return self.n_clusters or self.clusters_per_class * (context.classes or 10)
 
     def working_bytes(self, context: Context) -> int:
         pair_bytes = {"agglomerative": 8, "affinity": 16}.get(self.labels, 0)

@@ -40,7 +40,10 @@ class Stack:
         with on_device(device), torch.inference_mode():
             layers = [Layer(*(as_tensor(part).to(device) for part in pair)) for pair in self.layers]
             widest = max(rows.shape[1], len(layers[-1].bias))
-            step = max(1, min(size, _CHUNK_VALUES // widest, 2**16 if layers[0].bias.is_cuda else _CPU_ROWS))
+            step = max(
+                1,
+                min(size, _CHUNK_VALUES // widest, 2**16 if layers[0].bias.is_cuda else _CPU_ROWS),
+            )
             chunks = (self._chunk(rows[start : start + step]) for start in range(0, size, step))
             result, totals = None, []
             for number, chunk in enumerate(_uploaded(chunks) if device.type == "cuda" else chunks):
@@ -60,7 +63,9 @@ class Stack:
 
     def _chunk(self, rows: Any) -> Tensor:
         rows = dense(rows) if self.shift is None else dense(rows) - self.shift
-        return as_tensor(rows if rows.dtype in (np.float16, np.float64) else rows.astype("f4", copy=False))
+        return as_tensor(
+            rows if rows.dtype in (np.float16, np.float64) else rows.astype("f4", copy=False)
+        )
 
 
 def _uploaded(chunks: Iterator[Tensor]) -> Iterator[Tensor]:

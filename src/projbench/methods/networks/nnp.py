@@ -33,7 +33,7 @@ class NNP(NNPSettings, Network):
     """
 
     def prepare(self, X: Any) -> np.ndarray:
-        """The teacher's layout that ``fit`` would make; several fits can share it as ``prepared``."""
+        """The teacher's layout that ``fit`` would make; fits can share it as ``prepared``."""
         with self._fitting() as (device, seed):
             return self._teach(self._with_noise_before(self._training_rows(X), seed), device, seed)
 
@@ -43,7 +43,9 @@ class NNP(NNPSettings, Network):
             rows = self._with_noise_before(clean, seed)
             if self.teacher == "precomputed":
                 if y is None or self.noise_before:
-                    raise InputError("teacher='precomputed' needs the layout as y, and no noise_before.")
+                    raise InputError(
+                        "teacher='precomputed' needs the layout as y, and no noise_before."
+                    )
                 prepared = _checked_layout(y, len(rows))
             elif prepared is None:
                 with self._stage("teacher", device):
@@ -57,7 +59,9 @@ class NNP(NNPSettings, Network):
         if not self.noise_before:
             return rows
         noise = np.random.default_rng(seed).standard_normal(rows.shape, dtype=np.float32)
-        return np.concatenate([rows, rows + noise * self.noise_before * Scaling.to_unit_cube(rows).scale])
+        return np.concatenate(
+            [rows, rows + noise * self.noise_before * Scaling.to_unit_cube(rows).scale]
+        )
 
     def _teach(self, rows: np.ndarray, device: torch.device, seed: int) -> np.ndarray:
         teacher = Variant.teacher(self.teacher)
@@ -112,7 +116,9 @@ class NNP(NNPSettings, Network):
             len(inputs),
             settings,
             generator,
-            constrain=(lambda: _limit_norms(layers, settings.max_norm)) if settings.max_norm else None,
+            constrain=(lambda: _limit_norms(layers, settings.max_norm))
+            if settings.max_norm
+            else None,
             validate=(lambda: loss_on(checks, answers)) if len(checks) else None,
             patience=settings.patience,
         )

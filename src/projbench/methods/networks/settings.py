@@ -22,9 +22,12 @@ ARCHITECTURES = {
 Clustering = Literal["kmeans", "agglomerative", "dbscan", "gmm", "spectral", "affinity"]
 
 _PAPER = {
-    "batch_size": 32, "learning_rate": 1e-3, "schedule": "constant", "standardize": False,
+    "batch_size": 32,
+    "learning_rate": 1e-3,
+    "schedule": "constant",
+    "standardize": False,
     "init": "he",
-}  # fmt: skip
+}
 _TUNED = {"schedule": "one-cycle", "standardize": True, "init": "he"}
 
 
@@ -67,15 +70,23 @@ class NNPSettings(NetworkSettings):
     validation_share: Share = 0.05
 
     paper: ClassVar[dict[str, Any]] = _PAPER | {
-        "architecture": "large-bottleneck", "epochs": 1000, "noise_after": 0.01, "dropout": 0.0,
+        "architecture": "large-bottleneck",
+        "epochs": 1000,
+        "noise_after": 0.01,
+        "dropout": 0.0,
         "patience": 10,
-    }  # fmt: skip
+    }
 
     def tuned(self, rows: int) -> dict[str, Any]:
         return _TUNED | {
-            "architecture": (256, 128, 64), "epochs": 60, "batch_size": _batch(rows, 40, 256),
-            "learning_rate": 4e-3, "noise_after": 0.0, "dropout": 0.3, "patience": 0,
-        }  # fmt: skip
+            "architecture": (256, 128, 64),
+            "epochs": 60,
+            "batch_size": _batch(rows, 40, 256),
+            "learning_rate": 4e-3,
+            "noise_after": 0.0,
+            "dropout": 0.3,
+            "patience": 0,
+        }
 
     def widths(self) -> tuple[int, ...]:
         if not isinstance(self.architecture, str):
@@ -91,14 +102,21 @@ class AutoencoderSettings(NetworkSettings):
     bottleneck: Literal["linear", "tanh", "relu", "leaky_relu", "sigmoid"] | None = None
 
     paper: ClassVar[dict[str, Any]] = _PAPER | {
-        "hidden": (512, 128, 32), "bottleneck": "linear", "init": "glorot", "epochs": 10,
-    }  # fmt: skip
+        "hidden": (512, 128, 32),
+        "bottleneck": "linear",
+        "init": "glorot",
+        "epochs": 10,
+    }
 
     def tuned(self, rows: int) -> dict[str, Any]:
         return _TUNED | {
-            "hidden": (256, 128, 64), "bottleneck": "linear", "init": "glorot", "epochs": 10,
-            "batch_size": _batch(rows, 12, 128), "learning_rate": 4e-3,
-        }  # fmt: skip
+            "hidden": (256, 128, 64),
+            "bottleneck": "linear",
+            "init": "glorot",
+            "epochs": 10,
+            "batch_size": _batch(rows, 12, 128),
+            "learning_rate": 4e-3,
+        }
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -109,8 +127,10 @@ class SSNPSettings(AutoencoderSettings):
     clustering_params: dict[str, Any] | None = None  # passed on to scikit-learn's class
 
     paper: ClassVar[dict[str, Any]] = AutoencoderSettings.paper | {
-        "bottleneck": "tanh", "init": "he", "n_clusters": 20,
-    }  # fmt: skip
+        "bottleneck": "tanh",
+        "init": "he",
+        "n_clusters": 20,
+    }
 
     def tuned(self, rows: int) -> dict[str, Any]:
         return super().tuned(rows) | {"n_clusters": 20, "epochs": 8}

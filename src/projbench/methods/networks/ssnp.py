@@ -31,7 +31,9 @@ class SSNP(SSNPSettings, Autoencoder):
             rows = self._training_rows(X)
             if self.labels == "given":
                 if y is None:
-                    raise InputError("labels='given' requires y to be passed, but the target y is None.")
+                    raise InputError(
+                        "labels='given' requires y to be passed, but the target y is None."
+                    )
                 prepared = y
             elif prepared is None:
                 with self._stage("clustering", device):

@@ -21,10 +21,7 @@ def gradient(
 
 
 def descend(
-    points: Tensor,
-    affinities: Affinities,
-    phases: list[tuple[int, float, float]],
-    momentum: float,
+    points: Tensor, affinities: Affinities, phases: list[tuple[int, float, float]], momentum: float
 ) -> None:
     """Move ``points`` in place through phases of (steps, exaggeration, learning rate)."""
     repulsion, interval = Repulsion(points.device), _STEPS_PER_PLAN[points.device.type]

@@ -17,9 +17,39 @@ _FINEST_SPACING = SPACING / 4
 # Transforms are twice these sizes. Each has small prime factors, and none is a large power of
 # two, whose strides collide in the cache.
 _GRID_SIZES = (
-    48, 60, 72, 80, 96, 108, 120, 135, 144, 160, 180, 200, 216, 240, 270, 288, 300, 320, 360, 400,
-    432, 480, 540, 600, 720, 800, 900, 1080, 1200, 1440, 1800, 2160,
-)  # fmt: skip
+    48,
+    60,
+    72,
+    80,
+    96,
+    108,
+    120,
+    135,
+    144,
+    160,
+    180,
+    200,
+    216,
+    240,
+    270,
+    288,
+    300,
+    320,
+    360,
+    400,
+    432,
+    480,
+    540,
+    600,
+    720,
+    800,
+    900,
+    1080,
+    1200,
+    1440,
+    1800,
+    2160,
+)
 _PAIRS_PER_CELL = 80  # exact pairs that cost as much as one grid cell
 _EXACT_ON_CUDA = 12_000  # up to here, one kernel beats the grid's many launches
 

@@ -1,0 +1,161 @@
+"""Methods that misbehave, or that write down what the harness did to them."""
+
+import ctypes
+import json
+import os
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+_SEEN = set()
+
+
+class First:
+    """The first two columns, after an optional sleep."""
+
+    def __init__(self, seconds=0.0, per_row=0.0, tag=None):
+        self.seconds, self.per_row = seconds, per_row
+
+    def fit_transform(self, rows):
+        time.sleep(self.seconds + self.per_row * len(rows))
+        return rows[:, :2].copy()
+
+
+class Recorder:
+    def __init__(self, log, seconds=0.03, random_state=None, n_jobs=None):
+        self.log, self.seconds, self.seed, self.n_jobs = log, seconds, random_state, n_jobs
+        self.instance = os.urandom(4).hex()
+
+    def _note(self, call, rows, labels):
+        from threadpoolctl import threadpool_info
+
+        start = time.time()
+        time.sleep(self.seconds)
+        entry = {
+            "call": call,
+            "rows": rows.tolist(),
+            "labels": labels is not None,
+            "pid": os.getpid(),
+            "instance": self.instance,
+            "seed": self.seed,
+            "n_jobs": self.n_jobs,
+            "start": start,
+            "end": time.time(),
+            "cores": sorted(os.sched_getaffinity(0)),
+            "pools": [pool["num_threads"] for pool in threadpool_info()],
+            "gpus": os.environ["CUDA_VISIBLE_DEVICES"],
+        }
+        with Path(self.log).open("a") as file:
+            file.write(json.dumps(entry) + "\n")
+        return rows[:, :2].copy()
+
+    def fit(self, rows, labels=None):
+        self._note("fit", rows, labels)
+        return self
+
+    def transform(self, rows):
+        return self._note("transform", rows, None)
+
+    def fit_transform(self, rows, labels=None):
+        return self._note("fit_transform", rows, labels)
+
+
+class Compiler:
+    """Slow on its first call, and again on its first call of 4,096 rows or more."""
+
+    def fit_transform(self, rows):
+        path = len(rows) >= 4096
+        time.sleep(0.05 if path in _SEEN else 1.0)
+        _SEEN.add(path)
+        return rows[:, :2]
+
+
+class LateCompiler:
+    """Compiles with Numba, but only at a size past any warm-up."""
+
+    def __init__(self):
+        import numba
+
+        if not hasattr(LateCompiler, "double"):
+            LateCompiler.double = staticmethod(numba.njit(lambda rows: np.sort(rows[:, 0]) * 2))
+
+    def fit_transform(self, rows):
+        if len(rows) > 15_000:
+            self.double(rows)
+        return rows[:, :2]
+
+
+class Greedy:
+    """Ignores every thread setting."""
+
+    def fit_transform(self, rows):
+        def spin():
+            for _ in range(40):
+                np.sin(np.arange(400_000.0))
+
+        threads = [threading.Thread(target=spin) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        return rows[:, :2]
+
+
+class Vandal:
+    def fit_transform(self, rows):
+        layout = rows[:, :2].copy()
+        rows[:] = 0
+        return layout
+
+
+class Hoarder:
+    def __init__(self, megabytes, seconds=0.0):
+        self.megabytes, self.seconds = megabytes, seconds
+
+    def fit_transform(self, rows):
+        hoard = np.ones(self.megabytes * 125_000)
+        time.sleep(self.seconds)
+        return rows[:, :2] * hoard[0]
+
+
+class Random:
+    def fit_transform(self, rows):
+        return np.random.random((len(rows), 2))
+
+
+class Faulty:
+    """Goes wrong in the given way at 200 rows only."""
+
+    def __init__(self, how, log=None):
+        self.how, self.log = how, log
+
+    def fit_transform(self, rows):
+        layout = rows[:, :2].copy()
+        if len(rows) != 200:
+            return layout
+        if self.how == "hang":
+            helper = subprocess.Popen(["sleep", "600"])
+            Path(self.log).write_text(f"{os.getpid()} {helper.pid} {time.time()}")
+            ctypes.PyDLL(None).sleep(600)  # native code that keeps the interpreter's lock
+        if self.how == "raise":
+            raise RuntimeError("no luck")
+        if self.how == "cuda-oom":
+            raise RuntimeError("CUDA out of memory. Tried to allocate 80 GiB")
+        if self.how == "exit":
+            raise SystemExit(3)
+        actions = {
+            "segfault": lambda: ctypes.string_at(0),
+            "abort": os.abort,
+            "native-exit": lambda: os._exit(0),
+            "memory": lambda: np.ones(2**55),
+            "nan": lambda: layout * np.nan,
+            "shape": lambda: layout[:-1],
+        }
+        return actions[self.how]()
+
+
+class OnlyOnGpu(First):
+    device = "cuda"
