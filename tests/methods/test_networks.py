@@ -141,7 +141,10 @@ def test_nnp_learns_a_given_layout(digits, device):
 def test_ssnp_learns_each_clustering(labels):
     rng = np.random.default_rng(0)
     rows = np.vstack([rng.normal(size=(300, 5)) + 20 * np.eye(5)[np.arange(300) % 3], [[60.0] * 5]])
-    model = SSNP(labels=labels, n_clusters=3, eps=3, epochs=30, random_state=0).fit(rows)
+    params = {"damping": 0.9} if labels == "affinity" else None  # or it does not converge
+    model = SSNP(
+        labels=labels, n_clusters=3, eps=3, clustering_params=params, epochs=30, random_state=0
+    ).fit(rows)
     assert len(model.classes_) >= 3
     assert (labels == "dbscan") == (-1 in model.classes_)
     assert np.mean(model.predict(rows) == model.training_labels_) > 0.9

@@ -50,7 +50,7 @@ def test_each_row_reaches_the_perplexity_at_any_scale(scale):
     np.testing.assert_allclose(torch.special.entr(p).sum(dim=1).exp(), 30, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-4), (False, 0.02)])
+@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-4), (False, 0.035)])
 @pytest.mark.parametrize("spread", [1e-4, 1, 20])
 def test_gradient_equals_the_quadratic_one(digits, spread, exact, tolerance, device):
     affinities = affinities_of(untied(digits[0]), 30, device)

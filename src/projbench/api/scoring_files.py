@@ -28,7 +28,10 @@ def score_files(
     scores = score(rows, points, labels, **options)
     if per_row:
         by_row = [name for name in options.get("metrics") or ROW_METRICS if name in ROW_METRICS]
-        chosen = options | {"metrics": by_row, "queries": options.get("queries") or "all"}
+        chosen: dict[str, Any] = options | {
+            "metrics": by_row,
+            "queries": options.get("queries") or "all",
+        }
         columns = score_rows(rows, points, labels, **chosen)
         with atomic_write(per_row) as file:
             table = np.column_stack(list(columns.values()))

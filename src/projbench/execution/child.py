@@ -7,6 +7,7 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -28,10 +29,8 @@ def serve(line: Connection) -> None:
         except EOFError:
             return
         try:
-            if request == "load":
-                reply = ("ok", _load(line, bench, *arguments))
-            else:
-                reply = ("ok", getattr(bench, request)(*arguments))
+            handle = partial(_load, line, bench) if request == "load" else getattr(bench, request)
+            reply = ("ok", handle(*arguments))
         except Unusable as error:
             reply = ("skipped", str(error))
         except BaseException as error:  # a method may call exit()

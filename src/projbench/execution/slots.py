@@ -44,7 +44,8 @@ class Slot:
 
 @contextmanager
 def claim_slot(locks: Path, threads: int, cuda: bool, memory_limit: float | None) -> Iterator[Slot]:
-    usable, claimed = usable_cores(), []
+    usable = usable_cores()
+    claimed: list[int] = []
     locks.mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
         for core in usable:

@@ -94,14 +94,15 @@ class Child:
     def load(self, rows: Rows) -> np.ndarray | None:
         """Give the process its own copy of these rows; returns their labels."""
         self.call("load", rows.shape, rows.dtype, doing="loading")
-        parts, labels = [], None
+        parts: list[Any] = []
+        labels = None
         with suppress(ConnectionError):
             for values, block_labels in rows.blocks:
                 parts.append(block_labels)
                 unsent = values.data.cast("B")
                 while len(unsent):
                     unsent = unsent[os.write(self._line.fileno(), unsent) :]
-            labels = None if parts[0] is None else np.concatenate(parts)  # type: ignore[arg-type]
+            labels = None if parts[0] is None else np.concatenate(parts)
             self._line.send(labels)
         self._reply("loading", _PLUMBING_TIMEOUT)
         return labels

@@ -31,7 +31,8 @@ Share = Annotated[float, Bound("at least", 0), Bound("below", 1)]
 
 def check_settings(settings: Any) -> None:
     """Hold each field of a dataclass to its annotation."""
-    hints = _hints(type(settings))
+    kind: Any = type(settings)
+    hints = _hints(kind)
     for field in dataclasses.fields(settings):
         value, hint = getattr(settings, field.name), hints[field.name]
         if _fits(value, hint):

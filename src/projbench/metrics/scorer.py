@@ -41,7 +41,7 @@ class Scorer:
         seed: int,
         device: str,
     ) -> None:
-        if not isinstance(seed, Integral) or seed < 0:
+        if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
         self.matrix, magnitude = check_matrix(rows, "the data", distance)
         self._size, width = self.matrix.shape
@@ -70,7 +70,7 @@ class Scorer:
     def row_scores(self, layout: int) -> dict[str, np.ndarray]:
         found, scores = self._found[layout], {}
         for name in (name for name in ROW_METRICS if name in self._metrics):
-            extra = ()
+            extra: tuple[np.ndarray, ...] = ()
             if name == "neighborhood_hit" and self.labels is not None:
                 extra = (self.labels[self._order], self._queries)
             for k, suffix in self._suffixes.items():

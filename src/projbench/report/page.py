@@ -102,7 +102,8 @@ def _pictures(rows: pd.DataFrame, stores: list[Store], most: int) -> dict[str, A
     by_preference = (real if len(real) else rows).sort_values(
         ["n_samples", "repeat"], ascending=[False, True]
     )
-    layouts, inverses = [], {}
+    layouts = []
+    inverses: dict[str, str] = {}
     for row in by_preference.drop_duplicates("curve").sort_index().head(most).itertuples():
         if not stores[row.run].has_layout(row.key):
             continue

@@ -74,7 +74,7 @@ class Sweep:
         return request
 
     def _batches(self, cuda: bool) -> Iterator["_ScoreWork"]:
-        by_dataset = defaultdict(list)
+        by_dataset: dict[str, list[tuple[Split, int, list[str]]]] = defaultdict(list)
         for (name, split, rows), keys in self.unscored.items():
             step = max(1, min(_GROUP_LAYOUTS, _BATCH_ROWS // rows))
             by_dataset[name] += [

@@ -170,7 +170,7 @@ def _settle_doubts(
         for j in range(start, min(start + _RUN, len(distances))):
             if (low <= distances[j]) & (distances[j] <= high) and j != own and j != wanted:
                 distance = np.float64(distances[j]) if exact else _settled(query, rows[j])
-                closer += distance < limit or (distance == limit and j < wanted)
+                closer += int(distance < limit or (distance == limit and j < wanted))
     return closer
 
 

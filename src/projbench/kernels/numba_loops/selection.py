@@ -64,10 +64,10 @@ def _keep_nearest(
             run = block[i, start : min(start + _RUN, width)]
             farthest, nearer = kept[0], 0
             for j in range(len(run)):
-                nearer |= np.int64(run[j] < farthest) << j
+                nearer |= int(run[j] < farthest) << j
             while nearer:
                 lowest = nearer & -nearer
                 nearer ^= lowest
-                j = (np.float64(lowest).view(np.int64) >> 52) - 1023  # the bit's place
+                j = int(np.float64(lowest).view(np.int64) >> 52) - 1023  # the bit's place
                 if run[j] < kept[0] and column + start + j != query:
                     _replace_farthest(kept, kept_indices, run[j], column + start + j)

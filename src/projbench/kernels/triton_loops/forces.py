@@ -114,7 +114,7 @@ def _exact_repulsion(
 
 @triton.jit
 def _spline(
-    value: tl.tensor, origin: float, scale: float, cells: int, node: tl.tensor
+    value: tl.tensor, origin: float, scale: float, cells: tl.tensor, node: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     """Along one axis: the cell, weight and slope of each point's node 0, 1, 2 or 3."""
     # A layout starts far smaller than a cell, so the offset within a cell needs float64.

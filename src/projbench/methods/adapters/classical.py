@@ -25,7 +25,7 @@ class PCA(Method):
         return decomposition.PCA(**self.settings(context))
 
     def skip_reason(self, context: Context) -> str | None:
-        return "PCA needs at least 2 features" if context.features < 2 else None
+        return "PCA cannot make 2 components from 1 feature(s)" if context.features < 2 else None
 
 
 class _Quadratic(Method):

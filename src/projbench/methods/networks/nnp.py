@@ -66,7 +66,7 @@ class NNP(NNPSettings, Network):
     def _teach(self, rows: np.ndarray, device: torch.device, seed: int) -> np.ndarray:
         teacher = Variant.teacher(self.teacher)
         context = teacher.beside(
-            Context(*rows.shape, seed=seed, threads=torch.get_num_threads(), device=device.type)
+            Context(len(rows), rows.shape[1], seed, torch.get_num_threads(), device.type)
         )
         if reason := teacher.skip_reason(context) or teacher.method.unavailable():
             raise InputError(f"The teacher cannot run: {reason}.")

@@ -35,7 +35,7 @@ class TSNE(TSNESettings, Projection):
             with self._stage("neighbors", device):
                 rows = as_tensor(self._checked_rows(X)).to(device)
                 start = starting_layout(rows, self.init, seed)
-                k = min(len(rows) - 1, int(3 * self.perplexity))
+                k = min(len(rows) - 1, max(1, int(3 * self.perplexity)))
                 exact = None if self.neighbors == "auto" else self.neighbors == "exact"
                 order, indices, distances, self.neighbor_recall_ = neighbor_graph(
                     rows, k, seed, exact

@@ -7,7 +7,7 @@ import numpy as np
 
 from projbench.methods.settings import Bound, Count, Positive, Share, Steps
 
-Perplexity = Annotated[float, Bound("at least", 1), Bound("below", 1000)]
+Perplexity = Annotated[float, Bound("above", 0), Bound("below", 1000)]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
