@@ -9,7 +9,7 @@ import psutil
 SPIES = Path(__file__).parent / "spies.py"
 
 
-def spy(name, **params):
+def spy(name, /, **params):
     """The spec of a class in spies.py."""
     items = ",".join(f"{key}={json.dumps(value, default=str)}" for key, value in params.items())
     return f"{SPIES}:{name}[{items}]"

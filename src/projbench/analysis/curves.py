@@ -36,7 +36,10 @@ def with_curves(table: pd.DataFrame) -> pd.DataFrame:
         same_curve = [table["dataset"], table["variant"], *(tags[name] for name in tags)]
         varies = table[column].where(ok).groupby(same_curve).transform("nunique") > 1
         named = varies & table[column].notna() & (ok | (column in ("threads", "train_size")))
-        tags[column] = table[column][named].map(wording.format).reindex(table.index, fill_value="")
+        tags[column] = [
+            wording.format(value) if show else ""
+            for value, show in zip(table[column], named, strict=True)
+        ]
     details = [", ".join(filter(None, parts)) for parts in tags.itertuples(index=False)]
     table["curve"] = [
         f"{name} ({text})" for name, text in zip(table["variant"], details, strict=True)

@@ -1,9 +1,8 @@
 """The measuring process: serves a supervisor's requests until the line closes."""
 
-import ctypes
 import faulthandler
 import os
-import signal
+import subprocess
 import sys
 import traceback
 from contextlib import suppress
@@ -17,7 +16,6 @@ import numpy as np
 from projbench.errors import InputError
 from projbench.execution.workbench import Unusable, Workbench
 
-_SET_PARENT_DEATH_SIGNAL = 1
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "bad_alloc", "memoryallocation")
 
 
@@ -63,18 +61,16 @@ def _describe(error: BaseException) -> tuple[str, Any]:
     return "out_of_memory" if lacks_memory else "failed", message
 
 
-def _tie_to_supervisor(supervisor: int) -> None:
-    """Die with it even when stuck in native code, and be the first that the OOM killer takes."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-        with suppress(OSError):
-            Path("/proc/self/oom_score_adj").write_text("1000")
-    if os.getppid() != supervisor:
-        sys.exit(1)
+def _tie_to_supervisor() -> None:
+    """End with it, and take whatever the method started along, even if stuck in native code."""
+    subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"])
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    with suppress(OSError):  # be the first that the system kills for memory
+        Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 if __name__ == "__main__":
-    _tie_to_supervisor(int(sys.argv[2]))
+    _tie_to_supervisor()
     faulthandler.enable()
     os.set_inheritable(int(sys.argv[1]), False)
     serve(Connection(int(sys.argv[1])))

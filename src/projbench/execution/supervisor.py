@@ -32,8 +32,6 @@ _THREAD_VARIABLES = (
 )
 _POLL_SECONDS = 0.1
 _MEMORY_RESERVE = 0.07  # of the machine; Ray starts killing workers at 0.05
-# Ends the child's whole process group, which the kernel would not, if the supervisor dies.
-_REAPER = 'read _; kill -s KILL -- "-$1"'
 _PLUMBING_TIMEOUT = 300
 
 
@@ -56,20 +54,14 @@ class Child:
         command = [sys.executable, "-P", "-m", "projbench.execution.child"]
         with theirs:
             self._process = subprocess.Popen(
-                [*command, str(theirs.fileno()), str(os.getpid())],
-                stdin=subprocess.DEVNULL,
+                [*command, str(theirs.fileno())],
+                stdin=subprocess.PIPE,  # never written to: its closing tells the child that we died
                 stdout=self._log,
                 stderr=self._log,
                 env=environment,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        self._reaper = subprocess.Popen(
-            ["/bin/sh", "-c", _REAPER, "reaper", str(self._process.pid)],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
         self._watched = psutil.Process(self._process.pid)
         self._line = Connection(ours.detach())
         self.pin(cores)
@@ -110,9 +102,9 @@ class Child:
     def close(self) -> None:
         if self._line.closed:
             return
-        self._reaper.communicate()
-        self._process.kill()
-        self._process.wait()
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.communicate()
         self._line.close()
         self._log.close()
 

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -106,27 +107,41 @@ def _embedded() -> Iterator[None]:
                     _temp_dir=folder,
                     **_QUIET,
                 )
-            # The agents and workers descend from these, and outlive a shutdown by some seconds.
-            servers = set(me.children()) - before
         except BaseException:
             ray.shutdown()
             raise
-        try:
-            yield
-        finally:
-            _shut_down(servers)
+        with _ended_with_us(set(me.children(recursive=True)) - before, folder):
+            try:
+                yield
+            finally:
+                ray.shutdown()
 
 
-def _shut_down(servers: set[psutil.Process]) -> None:
-    import ray
-
-    started = [
-        p for server in servers if server.is_running() for p in server.children(recursive=True)
-    ]
-    ray.shutdown()
+@contextmanager
+def _ended_with_us(started: set[psutil.Process], folder: str) -> Iterator[None]:
+    """Ray's servers die with their driver, but its agents and its files would stay."""
+    agents = []
     for process in started:
+        # Only those that live as long as the run, so that no number can have been reused.
         with suppress(psutil.NoSuchProcess):
-            process.kill()
+            if "agent" in " ".join(process.cmdline()[:3]).lower():
+                agents.append(str(process.pid))
+    script = 'read _; kill -s KILL $2; sleep 1; rm -rf -- "$1"'
+    guard = subprocess.Popen(
+        ["/bin/sh", "-c", script, "guard", folder, " ".join(agents)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        guard.kill()
+        guard.communicate()
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def _join(address: str) -> None:
