@@ -22,6 +22,7 @@ METRICS = ["trustworthiness", "continuity", "neighborhood_hit"]
 NETWORKS = {
     "NNP": (lambda **params: NNP(teacher="precomputed", **params), 4, 2),
     "SSNP": (lambda **params: SSNP(labels="given", **params), 3, 1),
+    "SSNP, k-means": (SSNP, 3, 1),
     "AE": (Autoencoder, 2, 1),
 }
 
@@ -36,8 +37,10 @@ def projection(table: Table) -> None:
     rows, labels = grown_mnist(1_000_000)
     targets = {"NNP": rows[:2000, 400:402], "SSNP": labels[:2000], "AE": None}
     for recipe in "paper", "tuned":
-        for name, (make, _, _) in NETWORKS.items():
-            model = make(recipe=recipe, epochs=1, device="cpu").fit(rows[:2000], targets[name])
+        for name, target in targets.items():
+            model = NETWORKS[name][0](recipe=recipe, epochs=1, device="cpu").fit(
+                rows[:2000], target
+            )
             weights = [torch.from_numpy(weight) for weight, _ in model.encoder_.layers]
             model.transform(rows[:10_000])
             with PeakMemory() as memory:
@@ -64,15 +67,19 @@ def recipes(table: Table, dataset: str) -> None:
     for seed in range(3):
         targets = {
             "NNP": TSNE(device="cpu", random_state=seed).fit_transform(train),
-            "SSNP": KMeans(2 * len(np.unique(labels)), random_state=seed).fit_predict(train),
+            "SSNP": labels[:size],
+            "SSNP, k-means": KMeans(2 * len(np.unique(labels)), random_state=seed).fit_predict(
+                train
+            ),
             "AE": None,
         }
         for name, (make, _, _) in NETWORKS.items():
-            make(epochs=1, device="cpu").fit(train, targets[name]).transform(many)
+            given = {"prepared" if name == "SSNP, k-means" else "y": targets[name]}
+            make(epochs=1, device="cpu").fit(train, **given).transform(many)
             torch.manual_seed(seed)
             baseline = plain.train_nnp if name == "NNP" else plain.train_autoencoder
             slow, theirs = timed(baseline, train, targets[name], "cpu")
-            fast, ours = timed(make(device="cpu", random_state=seed).fit, train, targets[name])
+            fast, ours = timed(make(device="cpu", random_state=seed).fit, train, **given)
             layouts = {
                 "plain": plain.project(theirs, rows[unseen], "cpu"),
                 "tuned": ours.transform(rows[unseen]),

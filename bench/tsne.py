@@ -28,16 +28,17 @@ CASES = {
     "reuters-8k": ("reuters", 8_432, ["scikit-learn", "openTSNE"], 3),
     "blobs-1m": ("blobs", 1_000_000, ["openTSNE"], 5),
 }
+_COMPARED = ("projbench", "openTSNE")
 
 
-def peer(name: str) -> Callable[[np.ndarray], np.ndarray]:
+def peer(name: str, seed: int = 0) -> Callable[[np.ndarray], np.ndarray]:
     import openTSNE
     from sklearn import manifold
 
     threads = torch.get_num_threads()
     if name == "openTSNE":
-        return lambda rows: np.array(openTSNE.TSNE(n_jobs=threads, random_state=0).fit(rows))
-    return manifold.TSNE(n_jobs=threads, random_state=0).fit_transform
+        return lambda rows: np.array(openTSNE.TSNE(n_jobs=threads, random_state=seed).fit(rows))
+    return manifold.TSNE(n_jobs=threads, random_state=seed).fit_transform
 
 
 def exact_affinities(rows: np.ndarray) -> Affinities:
@@ -66,6 +67,32 @@ def true_recall(rows: np.ndarray) -> float:
     return float(np.mean([np.isin(a, b).mean() for a, b in zip(found, truth, strict=True)]))
 
 
+def compare_quality(
+    table: Table,
+    case: str,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    layouts: dict[str, list[np.ndarray]],
+) -> None:
+    """Means over each library's layouts, which are one per seed."""
+    flat = {f"{name} {i}": one for name in _COMPARED for i, one in enumerate(layouts[name])}
+    metrics = ["trustworthiness", "neighborhood_hit"]
+    scores = score_layouts(rows, flat, labels, metrics=metrics, queries=20_000)
+    for metric in metrics:
+        ours, theirs = np.reshape([found[metric].value for found in scores.values()], (2, -1)).mean(
+            1
+        )
+        table.add(case, metric, ours)
+        table.add(case, f"{metric} minus openTSNE's", ours - theirs, ">= -0.003")
+    if len(rows) <= 70_000:
+        affinities = exact_affinities(rows)
+        ours, theirs = np.reshape(
+            [exact_kl(affinities, one) for one in flat.values()], (2, -1)
+        ).mean(1)
+        table.add(case, "KL", ours)
+        table.add(case, "KL over openTSNE's", ours / theirs, "<= 1.01")
+
+
 def run_case(table: Table, case: str) -> None:
     name, size, peers, factor = CASES[case]
     rows, labels = generated(Blobs(), size) if name == "blobs" else shuffled(name)
@@ -76,26 +103,19 @@ def run_case(table: Table, case: str) -> None:
     table.add(case, "projbench, s", seconds)
     if name == "blobs":
         table.add(case, "whole process's peak, GB", memory.host_peak / 1e9, "<= 6")
-    layouts, fastest = {"projbench": ours}, np.inf
+    layouts, fastest = {"projbench": [ours]}, np.inf
     for library in peers:
-        theirs, layouts[library] = timed(peer(library), rows)
+        theirs, layout = timed(peer(library), rows)
+        layouts[library] = [layout]
         table.add(case, f"{library}, s", theirs)
         fastest = min(fastest, theirs)
     table.add(case, "times faster than the faster peer", fastest / seconds, f">= {factor}")
 
-    metrics = ["trustworthiness", "neighborhood_hit"]
-    scores = score_layouts(rows, layouts, labels, metrics=metrics, queries=20_000)
-    for metric in metrics:
-        value = scores["projbench"][metric].value
-        table.add(case, metric, value)
-        gain = value - scores["openTSNE"][metric].value
-        table.add(case, f"{metric} minus openTSNE's", gain, ">= -0.003")
-    if size <= 70_000:
-        affinities = exact_affinities(rows)
-        divergence = exact_kl(affinities, ours)
-        table.add(case, "KL", divergence)
-        ratio = divergence / exact_kl(affinities, layouts["openTSNE"])
-        table.add(case, "KL over openTSNE's", ratio, "<= 1.01")
+    # On a thousand rows, one seed's scores vary by more than the margin.
+    for seed in range(1, 10_000 // size):
+        layouts["projbench"].append(TSNE(device="cpu", random_state=seed).fit_transform(rows))
+        layouts["openTSNE"].append(peer("openTSNE", seed)(rows))
+    compare_quality(table, case, rows, labels, layouts)
     if size == 70_000 or name == "reuters":
         table.add(case, "recall of the approximate search", true_recall(rows), ">= 0.95")
 

@@ -159,3 +159,14 @@ class Faulty:
 
 class OnlyOnGpu(First):
     device = "cuda"
+
+
+class Keeper:
+    """Holds 200 MB from fitting on, and needs as much again to project."""
+
+    def fit(self, rows):
+        self.kept = np.ones(25_000_000)
+        return self
+
+    def transform(self, rows):
+        return rows[:, :2] * np.ones(25_000_000)[0]

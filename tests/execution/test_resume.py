@@ -33,16 +33,20 @@ def test_new_scoring_settings_rescore_without_running_the_method(bench, tmp_path
     )
 
 
-@pytest.mark.parametrize("change", ["data", "code", "threads", "library"])
+@pytest.mark.parametrize("change", ["data", "code", "helper", "threads", "library"])
 def test_stale_results_are_neither_shown_nor_destroyed(bench, tmp_path, change, monkeypatch):
     data, code = tmp_path / "rows.npy", tmp_path / "mine.py"
     np.save(data, np.random.default_rng(0).random((300, 4)))
-    code.write_text(METHOD.format(":2"))
+    helper = tmp_path / f"helper_for_{change}.py"
+    helper.touch()
+    code.write_text(f"import {helper.stem}\n" + METHOD.format(":2"))
     old = bench(f"{code}:Mine", datasets=[data])["key"][0]
     if change == "data":
         np.save(data, np.random.default_rng(1).random((300, 4)))
     if change == "code":
         code.write_text(METHOD.format("1:3"))
+    if change == "helper":
+        helper.write_text("SCALE = 2")
     if change == "library":
         monkeypatch.setattr("projbench.methods.custom.version", lambda _: "99.0")
     (new,) = bench(f"{code}:Mine", datasets=[data], threads=1 + (change == "threads"))["key"]
@@ -52,6 +56,11 @@ def test_stale_results_are_neither_shown_nor_destroyed(bench, tmp_path, change, 
         old: False,
     }
     assert Store(tmp_path / "run").has_layout(old)
+
+
+def test_asking_later_for_a_score_that_needs_the_model_trains_again(bench):
+    bench("pca", metrics=["stress"])
+    assert bench("pca")["inverse_mse"][0] > 0
 
 
 def test_a_second_run_into_a_busy_folder_is_refused(bench, tmp_path):

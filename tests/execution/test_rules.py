@@ -199,6 +199,10 @@ def test_9_peak_memory_is_the_input_plus_the_trials_own_growth(bench):
     np.testing.assert_allclose(table["peak_memory_mb"], [440, 140], rtol=0.05)
 
 
+def test_9_a_trained_model_counts_during_projection(bench):
+    assert bench(spy("Keeper"))["peak_memory_mb"][0] == pytest.approx(400, rel=0.05)
+
+
 def test_10_what_cannot_run_is_skipped_with_its_reason(bench, tmp_path):
     np.save(tmp_path / "bare.npy", np.random.default_rng(0).random((200, 3)))
     table = bench(

@@ -49,7 +49,7 @@ def test_paper_recipes_are_the_papers(digits):
     rows = digits[0][:100]
     nnp = NNP(recipe="paper", teacher="pca", epochs=1).fit(rows)
     assert shapes(nnp.encoder_) == [600, 240, 600, 2]
-    chosen = nnp.resolved(100)
+    chosen = nnp.resolved(100, 64)
     assert (chosen.loss, chosen.noise_after, chosen.patience, chosen.dropout) == (
         "mae",
         0.01,
@@ -61,7 +61,7 @@ def test_paper_recipes_are_the_papers(digits):
     assert shapes(ssnp.decoder_) == [32, 128, 512, 64]
     assert shapes(ssnp.classifier_) == [32, 128, 512, 20]
     for model, bottleneck, init in (ssnp, "tanh", "he"), (ae, "linear", "glorot"):
-        chosen = model.resolved(100)
+        chosen = model.resolved(100, 64)
         assert (chosen.bottleneck, chosen.init, model.epochs_) == (bottleneck, init, 10)
         assert (chosen.batch_size, chosen.learning_rate, chosen.schedule) == (32, 1e-3, "constant")
 
@@ -250,3 +250,16 @@ def test_a_captured_step_trains_as_a_plain_one_does(digits, recipe, monkeypatch)
     captured = layout()
     monkeypatch.setattr(training, "_GraphedStep", lambda step: step)
     np.testing.assert_allclose(captured, layout(), atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [SSNP, TSNE])
+def test_the_callers_torch_settings_do_not_reach_a_fit(digits, kind):
+    expected = kind(random_state=0).fit_transform(digits[0][:100])
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.no_grad():
+            np.testing.assert_array_equal(
+                kind(random_state=0).fit_transform(digits[0][:100]), expected
+            )
+    finally:
+        torch.set_default_dtype(torch.float32)

@@ -186,7 +186,7 @@ def test_metrics_without_their_input_are_left_out(digits):
     layout = rough_layout(rows)
     assert not {"neighborhood_hit", "inverse_mse", "label_accuracy"} & score(rows, layout).keys()
     guesses = np.where(np.arange(100) < 25, -1, labels)
-    found = score(rows, layout, labels, reconstruction=rows + 0.5, predicted=guesses)
+    found = score(rows, layout, labels.astype(object), reconstruction=rows + 0.5, predicted=guesses)
     assert found["inverse_mse"].value == pytest.approx(0.25)
     assert found["label_accuracy"].value == 0.75
 

@@ -12,6 +12,7 @@ import pytest
 from projbench import InputError, load_results
 from projbench.analysis.curves import with_curves
 from projbench.api.reporting import rebuild
+from projbench.api.scoring_files import score_files
 from projbench.results.store import Store
 from tests.helpers import spy
 
@@ -125,6 +126,22 @@ def test_runs_merge_but_no_curve_mixes_hardware(folder, tmp_path):
             .read_bytes()
             .startswith(start)
         )
+
+
+def test_merging_keeps_different_k_apart_and_spares_other_peoples_files(folder, bench, tmp_path):
+    bench("pca", datasets=["digits"], sizes=[200], k=40, train_size="10k", threads=None)
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(InputError, match="would overwrite"):
+        rebuild([folder, tmp_path / "run"], tmp_path)
+    rebuild([folder, tmp_path / "run"], tmp_path / "merged")
+    curves = set(points(charts(tmp_path / "merged")["Continuity"])["curve"])
+    assert {"pca (CPU, k = 7)", "pca (CPU, k = 40)"} <= curves
+
+
+def test_a_stored_layout_is_scored_against_its_own_rows(folder):
+    row = load_results(folder).query("method == 'pca' and n_samples == 200").iloc[0]
+    found = score_files("digits", folder / "layouts" / f"{row['key']}.npz", None)
+    assert found["trustworthiness"].value == pytest.approx(row["trustworthiness"], abs=1e-3)
 
 
 def test_a_folder_from_a_newer_release_is_refused(folder, tmp_path):

@@ -79,6 +79,8 @@ def test_paths_in_a_suite_are_relative_to_it(tmp_path):
         ("device: cdua", "Did you mean 'cuda'"),
         ("repeats: 0", "repeats: input should be greater"),
         ("sizes: [1G]", "'1G' is not a size"),
+        ("sizes: 2,500", "commas separate sizes"),
+        ("label: y", "for your own files"),
         ("sizes: [1.5]", "is not a size"),
         ("seed: 1\nseed: 2", "seed is set twice"),
         ("- pca", "should hold settings"),

@@ -8,6 +8,8 @@ _SEPARATORS = {
     "threads": "{} threads",
     "train_size": "trained on {:,.0f}",
     "scored_on": "{} rows",
+    "spec": "{}",
+    "k": "k = {:.0f}",
     "source_hash": "code {:.6}",
 }
 

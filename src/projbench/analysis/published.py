@@ -56,7 +56,8 @@ def teacher_gaps(table: pd.DataFrame) -> pd.DataFrame:
     ok = real_rows(table[table["status"] == "ok"])
     ok = ok.assign(**{name: ok.get(name, float("nan")) for name in _GAP_METRICS})
     students = ok[ok["implementation"] == "nnp"]
-    students = students.assign(teacher=[json.loads(text)["teacher"] for text in students["params"]])
+    taught_by = [json.loads(text)["teacher"] for text in students["params"]]
+    students = students.assign(teacher=pd.array(taught_by, dtype=ok["spec"].dtype))
     teachers = ok[ok["mode"] == "direct"].rename(columns={"spec": "teacher"})
     same = ["dataset", "scored_on", "n_samples", "seed", "teacher"]
     pairs = students.merge(teachers[same + _GAP_METRICS], on=same, suffixes=("_student", ""))

@@ -4,11 +4,15 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from projbench.data.catalogue import load_dataset
+from projbench.data.split import Split
 from projbench.execution.hardware import local_node, usable_cores
 from projbench.execution.supervisor import Child, TrialError
 from projbench.methods.base import Context
 from projbench.methods.registry import METHOD_NAMES
 from projbench.methods.variant import Variant
+
+_ROWS = 2500
 
 
 class Diagnosis(NamedTuple):
@@ -33,10 +37,13 @@ def _try_loading(name: str) -> Diagnosis:
     working: list[str] = []
     try:
         for device in devices:
-            context = Context(rows=5000, features=50, device=device)
+            context = Context(rows=_ROWS, features=50, device=device)
             versions = child.call("begin", variant, context, doing=f"loading on {device}")[
                 "versions"
             ]
+            if device == "cuda":  # a kernel that cannot be compiled or run shows only on launch
+                child.load(Split(0, 0).rows(load_dataset("blobs", "blobs"), _ROWS))
+                child.call("warm_up", context, variant.mode == "trained", doing="running on cuda")
             working.append(device)
         own = [library for library in variant.method.libraries if library in versions][:1]
         detail = "".join(f"{library} {versions[library]}" for library in own)

@@ -1,5 +1,6 @@
 """``projbench report``: rebuild one run's tables and page, or merge several runs."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,9 @@ def rebuild(folders: list[Path], out: Path | None = None, export: bool = False) 
         raise InputError(
             f"{out} holds a run, whose own report would be lost. Choose another --out."
         )
-    page = write_report(folders, out, export)
-    write_tables(pd.concat(map(load_results, folders), ignore_index=True), out)
+    table = pd.concat(map(load_results, folders), ignore_index=True)
+    # A run's own report may be rebuilt while it is going, so its lock is not asked for.
+    with nullcontext() if Store(out).exists() else Store(out).owned():
+        page = write_report(folders, out, export)
+        write_tables(table, out)
     return page

@@ -28,7 +28,7 @@ from projbench.suite.schema import Suite
 from projbench.suite.trials import expand, train_sizes_for
 
 # These can change without making a run a different run, so it keeps its default folder.
-_LIMITS = {"timeout", "queue_timeout", "memory_limit_gb", "repeats"}
+_ADJUSTABLE = {"timeout", "queue_timeout", "memory_limit_gb", "repeats", "metrics", "k", "queries"}
 
 
 def run(
@@ -87,7 +87,7 @@ class _Plan:
 
 def _default_folder(suite: Suite) -> Path:
     name = re.sub(r"[^\w-]+", "_", suite.name)[:60]
-    return Path("runs") / f"{name}-{fingerprint(suite.model_dump_json(exclude=_LIMITS))[:6]}"
+    return Path("runs") / f"{name}-{fingerprint(suite.model_dump_json(exclude=_ADJUSTABLE))[:6]}"
 
 
 def _load_datasets(suite: Suite, observer: Observer) -> dict[str, Dataset]:

@@ -70,6 +70,8 @@ def check_labels(labels: Any, rows: int, name: str = "labels") -> np.ndarray:
 
         if (missing := np.flatnonzero(pd.isna(values))).size:
             raise InputError(f"Row {missing[0]} of {name} has no label (counting from 0).")
+    if values.dtype.kind == "O":
+        values = np.array(values.tolist())  # numbers stay numbers
     return values.astype(str) if values.dtype.kind in "OS" else values
 
 

@@ -48,6 +48,15 @@ def read_table(path: Path, label: str | None = None) -> Table:
     return Table(rows, labels, "; ".join(notes))
 
 
+def read_layout(path: Path) -> tuple[Any, np.ndarray | None]:
+    """A layout, and its points' row numbers if it is one that a run stored; grown rows are cut."""
+    arrays = _read_arrays(path)
+    if not {"layout", "rows"} <= arrays.keys():
+        return read_table(path).rows, None
+    real = arrays["rows"] >= 0
+    return arrays["layout"][real], arrays["rows"][real]
+
+
 def _is_column(array: Any) -> bool:
     return array is not None and array.shape[1:] in ((), (1,))
 

@@ -49,6 +49,10 @@ class Job:
     commit: str = ""
     shared: Shared | None = None
 
+    @property
+    def assesses(self) -> bool:
+        return self.chain.train_size is not None and bool(_MODEL_METRICS & set(self.metrics))
+
     def record(
         self, data: Dataset, size: int, status: Status = "ok", message: str = ""
     ) -> TrialRecord:
@@ -235,7 +239,8 @@ class ChainRun:
         """A broken inverse or classifier is noted, and leaves the timing and the layout valid."""
         child, scored = self._child, record.n_scored
         assert child is not None
-        if not (_MODEL_METRICS & set(self._job.metrics) and child.call("has_model_scores")):
+        record.model_scores = {} if self._job.assesses else None
+        if not (self._job.assesses and child.call("has_model_scores")):
             return
         try:
             child.load(self._chain.split.rows(self._data, scored))

@@ -26,16 +26,20 @@ class Cost:
     gpu_bytes: int = 0
     calls: int = 0
     compile_seconds: float = 0.0  # how much of ``seconds`` Numba spent compiling
+    host_kept: int = 0  # still held afterwards, by a model for instance
+    gpu_kept: int = 0
 
     def then(self, other: "Cost") -> "Cost":
         """The cost of this work followed by the other."""
         return Cost(
             self.seconds + other.seconds,
             self.cpu_seconds + other.cpu_seconds,
-            max(self.host_bytes, other.host_bytes),
-            max(self.gpu_bytes, other.gpu_bytes),
+            max(self.host_bytes, self.host_kept + other.host_bytes),
+            max(self.gpu_bytes, self.gpu_kept + other.gpu_bytes),
             other.calls,
             self.compile_seconds + other.compile_seconds,
+            self.host_kept + other.host_kept,
+            self.gpu_kept + other.gpu_kept,
         )
 
 
@@ -60,8 +64,10 @@ def measure(
             synchronize()
         return time.perf_counter() - start, _cpu_seconds() - cpu, result
 
+    references = sys.getrefcount(rows)
     with PeakMemory(cuda=synchronize is not None) as memory, _numba_timer(compiling.append):
         seconds, cpu, result = once(ready())
+    keeps_input = sys.getrefcount(rows) > references
     walls, cpus = [seconds], [cpu]
     while pristine is not None and sum(walls) < _ENOUGH_SECONDS and len(walls) < _MOST_CALLS:
         np.copyto(rows, pristine)
@@ -75,6 +81,8 @@ def measure(
         memory.gpu,
         len(walls),
         sum(compiling),
+        memory.host_kept + rows.nbytes * keeps_input,
+        memory.gpu_kept,
     )
     return cost, result
 

@@ -82,6 +82,13 @@ def describe_hardware(device: str) -> str:
 
 
 def usable_cores() -> list[int]:
+    """Hyperthreads of one core come together, so that two trials do not get one each."""
     if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
+        return sorted(os.sched_getaffinity(0), key=lambda core: (_first_sibling(core), core))
     return list(range(os.cpu_count() or 1))
+
+
+@cache
+def _first_sibling(core: int) -> int:
+    siblings = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")
+    return int(re.split(r"\D", siblings.read_text())[0]) if siblings.exists() else core

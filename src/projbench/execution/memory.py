@@ -17,20 +17,18 @@ _CHILD_SAMPLE_EVERY = 10  # listing processes is the costly sample
 
 class PeakMemory:
     """After the block: ``host`` and ``gpu`` are bytes of growth over a trimmed baseline, and
-    ``host_peak`` is the process's whole resident size at its largest."""
+    ``host_kept`` and ``gpu_kept`` what is still held of them. ``host_peak`` is the process's
+    whole resident size at its largest."""
 
     def __init__(self, cuda: bool = False) -> None:
-        self.host = self.host_peak = self.gpu = 0
+        self.host = self.host_kept = self.host_peak = self.gpu = self.gpu_kept = 0
         self._process = psutil.Process()
         self._card = _Card() if cuda else None
         self._finished = threading.Event()
         self._sampler = threading.Thread(target=self._sample, daemon=True)
 
     def __enter__(self) -> Self:
-        gc.collect()
-        # Freed memory that the allocator keeps would be reused without showing as growth.
-        with suppress(AttributeError):
-            ctypes.CDLL(None).malloc_trim(0)
+        _trim()
         if self._card:
             self._card.start()
         self._kernel_keeps_peak = _reset_high_water_mark()
@@ -46,8 +44,10 @@ class PeakMemory:
             mark = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
             self.host_peak = max(self.host_peak, int(mark[0]) * 1024)
         self.host = self.host_peak - self._baseline
+        _trim()
+        self.host_kept = max(0, self._process.memory_info().rss - self._baseline)
         if self._card:
-            self.gpu = self._card.growth()
+            self.gpu, self.gpu_kept = self._card.finish()
 
     def _sample(self) -> None:
         """Sees what no high-water mark does: child processes, and other libraries on the GPU."""
@@ -62,6 +62,13 @@ class PeakMemory:
             self.host_peak = max(self.host_peak, resident)
             if self._card:
                 self._card.sample()
+
+
+def _trim() -> None:
+    """Freed memory that the allocator keeps would be reused without showing as growth."""
+    gc.collect()
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _reset_high_water_mark() -> bool:
@@ -80,9 +87,13 @@ class _Card:
         import torch
 
         self._cuda = torch.cuda
-        pynvml.nvmlInit()
-        handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{torch.cuda.get_device_properties().uuid}")
-        self._used: Callable[[], int] = lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used
+        self._used: Callable[[], int] = lambda: 0
+        with suppress(pynvml.NVMLError):  # it does not answer for a MIG slice
+            pynvml.nvmlInit()
+            uuid = torch.cuda.get_device_properties(torch.cuda.current_device()).uuid
+            handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}")
+            pynvml.nvmlDeviceGetMemoryInfo(handle)
+            self._used = lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used
 
     def start(self) -> None:
         self._cuda.synchronize()
@@ -94,6 +105,12 @@ class _Card:
     def sample(self) -> None:
         self._peak = max(self._peak, self._used())
 
-    def growth(self) -> int:
+    def finish(self) -> tuple[int, int]:
+        """The growth at its peak, and what is left of it."""
         self.sample()
-        return max(self._cuda.max_memory_allocated() - self._allocated, self._peak - self._baseline)
+        peak = max(self._cuda.max_memory_allocated() - self._allocated, self._peak - self._baseline)
+        self._cuda.empty_cache()
+        kept = max(
+            0, self._cuda.memory_allocated() - self._allocated, self._used() - self._baseline
+        )
+        return peak, kept

@@ -58,6 +58,8 @@ def _still_stands(record: TrialRecord, job: Job, store: Store) -> bool:
     if record.status == "out_of_memory":
         # Only a limit that the suite set is sure to be the cause; free memory comes and goes.
         return "memory_limit_gb" in record.message and job.memory / 1e6 <= record.memory_limit_mb
+    if job.assesses and record.model_scores is None:
+        return False  # those scores need the model, which is gone
     return record.status == "ok" and store.has_layout(record.key)
 
 

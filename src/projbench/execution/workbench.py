@@ -152,6 +152,11 @@ class Workbench:
             scores = score_layouts(self.rows, layouts, self.labels, **options)
         except InputError as error:
             raise Unusable(str(error)) from error
+        except Exception:
+            if options["device"] == "cpu":
+                raise
+            # Triton may lack a C compiler, or the card memory; the scores are the same anywhere.
+            return self.score(layouts, options | {"device": "cpu"})
         return {
             key: {name: estimate.to_json() for name, estimate in estimates.items()}
             for key, estimates in scores.items()

@@ -6,13 +6,14 @@ import sys
 import tokenize
 from dataclasses import dataclass
 from functools import cache, reduce
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from projbench.errors import InputError, unknown_name
 from projbench.methods.base import Context, Method, version
+from projbench.methods.user_code import survey
 
 # Constructor parameters that are filled from the trial, if the class has them.
 _FROM_CONTEXT = {
@@ -66,10 +67,7 @@ class Custom(Method):
         if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
             for name in self.params.keys() - parameters.keys():
                 raise unknown_name(f"{self.class_name} parameter", name, parameters)
-        module = sys.modules[found.__module__]
-        text = self.source or Path(getattr(module, "__file__", None) or __file__).read_bytes()
-        self.code_hash = hashlib.sha256(repr(text).encode()).hexdigest()[:16]
-        self.distributions = _distributions_used(module, self.place)
+        self.code_hash, self.distributions = survey(self.source or f"import {self.place}")
         return found
 
     def settings(self, context: Context) -> dict[str, Any]:
@@ -107,17 +105,3 @@ def _run(source: str, path: str) -> ModuleType:
     sys.path.append(str(Path(path).expanduser().absolute().parent))  # for files that it imports
     exec(compile(source, path, "exec"), vars(module))
     return module
-
-
-def _distributions_used(module: ModuleType, place: str) -> tuple[str, ...]:
-    """The installed packages that the class's module comes from or imports."""
-    names = {place, module.__name__} | {
-        value.__name__ if inspect.ismodule(value) else str(value.__module__)
-        for value in vars(module).values()
-        if inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)
-    }
-    tops = {name.partition(".")[0] for name in names}
-    return tuple(sorted({found for top in tops for found in _providers().get(top, [])}))
-
-
-_providers = cache(metadata.packages_distributions)

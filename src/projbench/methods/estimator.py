@@ -29,8 +29,14 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         device = resolve_device(self.device)
         seed = int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
         self.stage_seconds_: dict[str, float] = {}
-        with on_device(device):
-            yield device, seed
+        # A caller's no_grad, autocast or float64 default must not reach the fit.
+        default_dtype = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float32)
+        try:
+            with on_device(device), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+                yield device, seed
+        finally:
+            torch.set_default_dtype(default_dtype)
         self._n_features_out = 2
 
     @contextmanager

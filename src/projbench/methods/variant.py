@@ -125,6 +125,8 @@ class Variant:
     def beside(self, context: Context) -> Context:
         """The context for a teacher, which can use a GPU only if its student holds one."""
         own = self.device_under(context.device, False)
+        if self.requested.get("device") == "cuda" and context.device != "cuda":
+            raise InputError(f"The teacher {self.label} needs NNP itself to have device=cuda.")
         return replace(context, device=own if context.device == "cuda" else "cpu")
 
     def skip_reason(self, context: Context) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from projbench.data.arrays import dense, unit_rows
+from projbench.errors import InputError
 from projbench.metrics.estimate import Estimate
 
 
@@ -21,4 +22,6 @@ def inverse_mse(rows: Any, reconstruction: Any, cosine: bool = False) -> Estimat
 
 
 def label_accuracy(labels: np.ndarray, predicted: np.ndarray) -> Estimate:
+    if (labels.dtype.kind == "U") != (predicted.dtype.kind == "U"):
+        raise InputError("The labels and the predicted labels must both be text, or both numbers.")
     return Estimate.exact(np.mean(labels == predicted))

@@ -28,7 +28,7 @@ def write_report(folders: Sequence[Path], out: Path, export: bool = False) -> Pa
     stores = [Store(folder) for folder in folders]
     tables = [load_results(store.folder).assign(run=i) for i, store in enumerate(stores)]
     table = pd.concat(tables, ignore_index=True)
-    table = with_curves(table.drop_duplicates(["key", "finished", "total_s"]))
+    table = with_curves(table.drop_duplicates(["key", "finished", "total_s", "k"]))
     if table.empty:
         raise InputError(f"No trial has ended in {', '.join(map(str, folders))} yet.")
     manifests = [store.manifest() for store in stores]
@@ -133,7 +133,7 @@ def _provenance(ok: pd.DataFrame, manifests: list[dict[str, Any]]) -> dict[str, 
         "Data": [f"{name} ({note})" for name, note in data.items()],
         "Distance": ok["distance"].unique(),
         "Rows scored": ok["scored_on"].unique(),
-        "Neighbours (k)": dict.fromkeys(manifest["suite"]["k"][0] for manifest in manifests),
+        "Neighbours (k)": ok["k"].unique(),
         "Seeds": sorted(ok["seed"].unique())[:20],
         "Libraries": [f"{name} {version}" for name, version in sorted(versions)],
         "projbench commit": ok["commit"].unique(),

@@ -59,8 +59,8 @@ class TrialRecord:
     finished: str = ""
     timeout: float
     memory_limit_mb: float  # the most that the run could offer a trial
-    # Scores that need the trained model, and so are taken where it lives.
-    model_scores: dict[str, float] = field(default_factory=dict)
+    # Scores that need the trained model, and so are taken where it lives; None if unasked.
+    model_scores: dict[str, float] | None = None
 
 
 @dataclass(kw_only=True)

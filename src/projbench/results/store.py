@@ -43,11 +43,11 @@ class Store:
     @contextmanager
     def owned(self) -> Iterator[None]:
         """Keep other runs out. The system drops the lock when its holder dies, however it dies."""
-        if not (self.folder / "run.json").exists():
-            for name in "report.html", "results.csv", "results.parquet", "suite.yaml":
+        if not (self.exists() or (self.folder / ".lock").exists()):
+            for name in "report.html", "results.csv", "results.parquet", "suite.yaml", "figures":
                 if (self.folder / name).exists():
                     raise InputError(
-                        f"{self.folder} is not a run's folder, and a run would overwrite its "
+                        f"{self.folder} is not projbench's folder, and this would overwrite its "
                         f"{name}. Choose another with --out."
                     )
         try:

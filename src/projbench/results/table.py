@@ -35,6 +35,7 @@ def load_results(folder: str | Path, *, include_stale: bool = False) -> pd.DataF
     first = _COLUMNS.index("teacher_s")
     table = pd.DataFrame(rows, columns=[*_COLUMNS[:first], *numbers, *_COLUMNS[first:]])
     table = table.astype(_number_types() | dict.fromkeys(numbers, "float64"))
+    table.insert(first, "k", manifest["suite"]["k"][0])
     return table.assign(current=table["key"].isin(planned)) if include_stale else table
 
 
@@ -73,8 +74,8 @@ def _row(record: TrialRecord, scored: ScoreRecord, wanted: list[str]) -> dict[st
         row |= {name + suffix: estimate[part] for suffix, part in _SUFFIXES.items()}
         if "reason" in estimate:
             notes.append(f"{name} is undefined: {estimate['reason']}")
-    for name in record.model_scores.keys() & wanted:
-        row |= {name + suffix: record.model_scores[name] for suffix in _SUFFIXES}
+    for name, value in (record.model_scores or {}).items():
+        row |= {name + suffix: value for suffix in _SUFFIXES if name in wanted}
     row["message"] = "; ".join(filter(None, notes))
     if scored.failed:
         row["status"] = "failed"

@@ -40,6 +40,8 @@ def load_suite(source: str | Path | Mapping[str, Any] | None = None, **overrides
 
 
 def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return str(value) if isinstance(value, Path) else value

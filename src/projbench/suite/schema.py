@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from projbench.data.catalogue import DATASET_NAMES, check_dataset
+from projbench.data.catalogue import DATASET_NAMES, MIN_ROWS, check_dataset
 from projbench.errors import InputError, unknown_name
 from projbench.methods.spec import format_spec, numbers_repaired, parse_spec
 from projbench.methods.variant import Variant
@@ -34,9 +34,9 @@ def parse_size(value: Any) -> int:
     """``2500``, ``"2.5k"`` or ``"1M"``."""
     match = _SIZE.fullmatch(str(value).strip())
     size = Decimal(match[1]) * {"": 1, "k": 1000, "m": 10**6}[match[2].lower()] if match else 0
-    if size != int(size) or not 2 <= size <= MAX_ROWS:
+    if size != int(size) or not MIN_ROWS <= size <= MAX_ROWS:
         raise InputError(
-            f"{value!r} is not a size. Write a whole number from 2 to 100M, like 500, 10k or 1M."
+            f"{value!r} is not a size. Write {MIN_ROWS} to 100M rows, like 500, 10k or 1M."
         )
     return int(size)
 
@@ -46,6 +46,10 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _sizes(value: Any) -> list[int]:
+    if isinstance(value, str) and re.search(r"(^|,)\d{1,3},0\d\d(,|$)|^\d,\d{3}$", value):
+        raise InputError(
+            f"In {value!r}, commas separate sizes. Write thousands as in 2500 or 2.5k."
+        )
     items = value.split(",") if isinstance(value, str) else _as_list(value)
     return sorted({parse_size(item) for item in items})
 
@@ -88,7 +92,9 @@ class Suite(BaseModel):
     timeout: PositiveFloat = 600
     queue_timeout: PositiveFloat = 900
     memory_limit_gb: PositiveFloat | None = None
-    metrics: Annotated[list[str], BeforeValidator(choose_metrics)] = choose_metrics(None)
+    metrics: Annotated[
+        list[str], BeforeValidator(lambda names: choose_metrics(_as_list(names)))
+    ] = choose_metrics(None)
     k: Annotated[
         list[Annotated[int, Field(ge=1, le=MAX_K)]], BeforeValidator(_as_list), Field(min_length=1)
     ] = [7]
@@ -114,7 +120,9 @@ class Suite(BaseModel):
     @model_validator(mode="after")
     def _check_entries(self) -> Self:
         self.variants()
-        self.dataset_choices()
+        choices = self.dataset_choices()
+        if self.label and all(choice.source in DATASET_NAMES for choice in choices):
+            raise InputError("--label is for your own files; built-in sets have their own labels.")
         return self
 
     def variants(self) -> list[Variant]:

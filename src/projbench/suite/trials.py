@@ -96,8 +96,9 @@ def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> l
         device = variant.device_under(suite.device, gpus)
         sides = dict.fromkeys(suite.score_on)
         for (data, sizes, training), side, repeat in product(grids, sides, range(suite.repeats)):
-            split = Split(suite.seed + repeat, training[-1], side == "training")
             for train_size in training if variant.mode == "trained" else [None]:
+                pool = train_size if train_size and side == "training" else training[-1]
+                split = Split(suite.seed + repeat, pool, side == "training")
                 yield Chain(
                     data.name,
                     data.fingerprint,

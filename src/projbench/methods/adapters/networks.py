@@ -31,7 +31,7 @@ class _NetworkMethod(NetworkSettings, Method):
     seconds_per_row = 1e-5
 
     def settings(self, context: Context) -> dict[str, Any]:
-        chosen = Method.settings(self.resolved(context.rows), context)
+        chosen = Method.settings(self.resolved(context.rows, context.features), context)
         return chosen | {"device": context.device, "random_state": context.seed}
 
     def build(self, context: Context) -> Any:
@@ -42,7 +42,7 @@ class _NetworkMethod(NetworkSettings, Method):
 
     def for_warmup(self, context: Context) -> tuple[Self, int]:
         return replace(
-            self.resolved(context.rows), epochs=1
+            self.resolved(context.rows, context.features), epochs=1
         ), 2**17 if context.device == "cuda" else 4096
 
 

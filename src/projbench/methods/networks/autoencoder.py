@@ -13,7 +13,14 @@ from projbench.data.arrays import check_matrix
 from projbench.errors import InputError
 from projbench.kernels.device import resolve_device
 from projbench.methods.networks.inference import Stack
-from projbench.methods.networks.layers import ACTIVATIONS, Layer, forward, new_layers
+from projbench.methods.networks.layers import (
+    ACTIVATIONS,
+    Layer,
+    forward,
+    input_dropout,
+    new_layers,
+    start_as_pca,
+)
 from projbench.methods.networks.network import Network, Scaling
 from projbench.methods.networks.settings import AutoencoderSettings
 from projbench.methods.networks.training import train
@@ -48,7 +55,7 @@ class Autoencoder(AutoencoderSettings, Network):
         self, rows: np.ndarray, classes: np.ndarray | None, device: torch.device, seed: int
     ) -> None:
         """``classes`` are numbers from 0; with them, the decoder also learns to classify."""
-        settings: Any = self.resolved(len(rows))
+        settings: Any = self.resolved(*rows.shape)
         generator, features = torch.Generator().manual_seed(seed), rows.shape[1]
         self._unit_cube, self._dtype = Scaling.to_unit_cube(rows), rows.dtype
         targets = self._unit_cube(rows, device).clamp(0, 1)
@@ -65,17 +72,21 @@ class Autoencoder(AutoencoderSettings, Network):
             inputs, scaling = scaling.standardized(targets)
             # Starting from the mean row spares the first epochs from learning it.
             rebuilder.bias.data.copy_(targets.mean(dim=0).logit(eps=1e-4))
+        if settings.pca_start and min(settings.hidden) >= 4:
+            start_as_pca(encoder, inputs, generator)
+        drop = input_dropout(settings.dropout, features, generator, device)
         squash = ACTIVATIONS[settings.bottleneck]
 
         def loss_of(batch: Tensor) -> Tensor:
             given = inputs.index_select(0, batch)
-            hidden = forward(decoder, squash(forward(encoder, given))).relu_()
+            hidden = forward(decoder, squash(forward(encoder, drop(given, batch)))).relu_()
             loss = functional.binary_cross_entropy_with_logits(
                 functional.linear(hidden, *rebuilder),
                 given if inputs is targets else targets.index_select(0, batch),
             )
             if labels is not None:
-                loss = loss + functional.cross_entropy(forward(classifier, hidden), labels[batch])
+                mistakes = functional.cross_entropy(forward(classifier, hidden), labels[batch])
+                loss = loss.add(mistakes, alpha=settings.label_weight)
             if settings.l2:
                 loss = loss + settings.l2 * encoder[-1].weight.square().sum()
             return loss

@@ -74,8 +74,8 @@ def _uploaded(chunks: Iterator[Tensor]) -> Iterator[Tensor]:
     slots: list[tuple[Tensor, Tensor, torch.cuda.Event]] = []
     for number, chunk in enumerate(chunks):
         if number < 2:
-            pinned = torch.empty(chunk.shape, pin_memory=True)
-            slots.append((pinned, torch.empty(chunk.shape, device="cuda"), torch.cuda.Event()))
+            pinned = torch.empty(chunk.shape, dtype=torch.float32, pin_memory=True)
+            slots.append((pinned, torch.empty_like(pinned, device="cuda"), torch.cuda.Event()))
             copying.wait_stream(computing)  # the allocator may have handed over memory in use
         pinned, on_card, consumed = slots[number % 2]
         consumed.synchronize()

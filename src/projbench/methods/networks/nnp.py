@@ -14,13 +14,11 @@ from projbench.data.arrays import check_matrix, min_max
 from projbench.errors import InputError
 from projbench.methods.base import Context
 from projbench.methods.networks.inference import Stack
-from projbench.methods.networks.layers import Layer, forward, new_layers
+from projbench.methods.networks.layers import Layer, forward, input_dropout, new_layers
 from projbench.methods.networks.network import Network, Scaling
 from projbench.methods.networks.settings import NNPSettings
 from projbench.methods.networks.training import train
 from projbench.methods.variant import Variant
-
-_MASKS = 1021  # dropout masks drawn ahead; drawing one per row costs as much as the first layer
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -76,7 +74,7 @@ class NNP(NNPSettings, Network):
     def _train(
         self, rows: np.ndarray, layout: np.ndarray, originals: int, device: torch.device, seed: int
     ) -> None:
-        settings: Any = self.resolved(originals)
+        settings: Any = self.resolved(originals, rows.shape[1])
         generator = torch.Generator().manual_seed(seed)
         scaling = Scaling.to_unit_cube(rows)
         inputs, targets = scaling(rows, device), torch.from_numpy(layout).to(device)
@@ -99,7 +97,7 @@ class NNP(NNPSettings, Network):
         widths = (rows.shape[1], *settings.widths(), 2)
         layers = new_layers(widths, settings.init, generator, device)
         error = _error_function(settings.loss, settings.huber_delta)
-        drop = _dropout(settings.dropout, rows.shape[1], generator, device)
+        drop = input_dropout(settings.dropout, rows.shape[1], generator, device)
         penalised = layers[min(1, len(layers) - 2)].weight  # the second hidden layer's
 
         def loss_on(given: Tensor, wanted: Tensor) -> Tensor:
@@ -140,17 +138,6 @@ def _error_function(name: str, delta: float) -> Callable[[Tensor, Tensor], Tenso
         "huber": lambda output, wanted: functional.huber_loss(output, wanted, delta=delta),
     }
     return functions[name]
-
-
-def _dropout(
-    share: float, features: int, generator: torch.Generator, device: torch.device
-) -> Callable[[Tensor, Tensor], Tensor]:
-    if not share:
-        return lambda given, _: given
-    kept = torch.rand(_MASKS, features, generator=generator) >= share
-    masks = (kept / (1 - share)).to(device)
-    # The batch's shuffled row numbers, moved along by one, are fresh random numbers for free.
-    return lambda given, batch: given.mul_(masks.index_select(0, batch.roll(1) % _MASKS))
 
 
 def _limit_norms(layers: list[Layer], limit: float) -> None:

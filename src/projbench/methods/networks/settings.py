@@ -26,9 +26,10 @@ _PAPER = {
     "learning_rate": 1e-3,
     "schedule": "constant",
     "standardize": False,
+    "dropout": 0.0,
     "init": "he",
 }
-_TUNED = {"schedule": "one-cycle", "standardize": True, "init": "he"}
+_TUNED = {"schedule": "one-cycle", "standardize": True, "init": "glorot"}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -43,15 +44,16 @@ class NetworkSettings:
     standardize: bool | None = None
     init: Literal["he", "glorot", "uniform"] | None = None
     l2: NonNegative = 0.0
+    dropout: Share | None = None  # of the inputs
 
     paper: ClassVar[dict[str, Any]]
 
-    def tuned(self, rows: int) -> dict[str, Any]:
+    def tuned(self, rows: int, features: int) -> dict[str, Any]:
         raise NotImplementedError
 
-    def resolved(self, rows: int) -> Self:
-        """With the recipe's values filled in, for this many training rows."""
-        recipe = self.paper if self.recipe == "paper" else self.tuned(rows)
+    def resolved(self, rows: int, features: int) -> Self:
+        """With the recipe's values filled in, for training data of this shape."""
+        recipe = self.paper if self.recipe == "paper" else self.tuned(rows, features)
         return replace(self, **{k: v for k, v in recipe.items() if getattr(self, k) is None})
 
 
@@ -65,7 +67,6 @@ class NNPSettings(NetworkSettings):
     max_norm: NonNegative = 0.0  # 0 for none
     noise_before: NonNegative = 0.0
     noise_after: NonNegative | None = None
-    dropout: Share | None = None  # of the inputs
     patience: Steps | None = None  # 0 turns early stopping off
     validation_share: Share = 0.05
 
@@ -73,18 +74,17 @@ class NNPSettings(NetworkSettings):
         "architecture": "large-bottleneck",
         "epochs": 1000,
         "noise_after": 0.01,
-        "dropout": 0.0,
         "patience": 10,
     }
 
-    def tuned(self, rows: int) -> dict[str, Any]:
+    def tuned(self, rows: int, features: int) -> dict[str, Any]:
         return _TUNED | {
-            "architecture": (256, 128, 64),
-            "epochs": 60,
-            "batch_size": _batch(rows, 40, 256),
-            "learning_rate": 4e-3,
+            "architecture": (192, 128, 128, 64),
+            "epochs": 80,
+            "batch_size": _batch(rows, 4, 256),
+            "learning_rate": 5e-3,
             "noise_after": 0.0,
-            "dropout": 0.3,
+            "dropout": _dropout(features, 0.4),
             "patience": 0,
         }
 
@@ -100,22 +100,25 @@ class NNPSettings(NetworkSettings):
 class AutoencoderSettings(NetworkSettings):
     hidden: tuple[Count, ...] | None = None  # the encoder's widths; the decoder mirrors them
     bottleneck: Literal["linear", "tanh", "relu", "leaky_relu", "sigmoid"] | None = None
+    pca_start: bool | None = None
 
     paper: ClassVar[dict[str, Any]] = _PAPER | {
         "hidden": (512, 128, 32),
+        "pca_start": False,
         "bottleneck": "linear",
         "init": "glorot",
         "epochs": 10,
     }
 
-    def tuned(self, rows: int) -> dict[str, Any]:
+    def tuned(self, rows: int, features: int) -> dict[str, Any]:
         return _TUNED | {
-            "hidden": (256, 128, 64),
+            "hidden": (128, 64, 64),
+            "pca_start": True,
             "bottleneck": "linear",
-            "init": "glorot",
-            "epochs": 10,
-            "batch_size": _batch(rows, 12, 128),
-            "learning_rate": 4e-3,
+            "epochs": 14,
+            "batch_size": _batch(rows, 6, 128),
+            "learning_rate": 7e-3,
+            "dropout": _dropout(features, 0.15),
         }
 
 
@@ -123,6 +126,7 @@ class AutoencoderSettings(NetworkSettings):
 class SSNPSettings(AutoencoderSettings):
     labels: Literal["given", Clustering] = "kmeans"
     n_clusters: Count | None = None  # 20; in a run, twice the number of classes if that is known
+    label_weight: Positive | None = None  # of the labels' loss, beside the reconstruction's
     eps: Positive = 5.0  # for DBSCAN
     clustering_params: dict[str, Any] | None = None  # passed on to scikit-learn's class
 
@@ -130,12 +134,20 @@ class SSNPSettings(AutoencoderSettings):
         "bottleneck": "tanh",
         "init": "he",
         "n_clusters": 20,
+        "label_weight": 1.0,
     }
 
-    def tuned(self, rows: int) -> dict[str, Any]:
-        return super().tuned(rows) | {"n_clusters": 20, "epochs": 8}
+    def tuned(self, rows: int, features: int) -> dict[str, Any]:
+        # Sharpening the borders of mere clusters tears neighbourhoods apart for no gain.
+        weight = 0.5 if self.labels == "given" else 0.05
+        return super().tuned(rows, features) | {"n_clusters": 20, "label_weight": weight}
 
 
 def _batch(rows: int, steps: int, largest: int) -> int:
     """Large batches are cheaper per row, but a small set still needs some steps in an epoch."""
-    return max(16, min(largest, rows // steps // 8 * 8))
+    return max(16, min(largest, -(-rows // steps)))
+
+
+def _dropout(features: int, most: float) -> float:
+    """It helps where features repeat one another, and would destroy rows that have only a few."""
+    return round(most * min(1, max(0, features - 8) / 120), 2)

@@ -24,7 +24,7 @@ class SSNP(SSNPSettings, Autoencoder):
         """The clustering that ``fit`` would do, which several fits can share as ``prepared``."""
         with self._fitting() as (_, seed):
             rows = self._training_rows(X)
-            return pseudo_labels(rows, self.resolved(len(rows)), seed)
+            return pseudo_labels(rows, self.resolved(*rows.shape), seed)
 
     def fit(self, X: Any, y: Any = None, prepared: np.ndarray | None = None) -> Self:
         with self._fitting() as (device, seed):
@@ -37,7 +37,7 @@ class SSNP(SSNPSettings, Autoencoder):
                 prepared = y
             elif prepared is None:
                 with self._stage("clustering", device):
-                    prepared = pseudo_labels(rows, self.resolved(len(rows)), seed)
+                    prepared = pseudo_labels(rows, self.resolved(*rows.shape), seed)
             with self._stage("training", device):
                 self.training_labels_ = check_labels(prepared, len(rows))
                 self.classes_, numbers = np.unique(self.training_labels_, return_inverse=True)

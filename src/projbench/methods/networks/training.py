@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -75,6 +76,12 @@ def _one_cycle(progress: float) -> float:
     return min(progress / 0.2, (1 - progress) / 0.8)
 
 
+@cache
+def _capture_stream(card: int) -> torch.cuda.Stream:
+    """One for all fits, since cuBLAS keeps a workspace for every stream that it has seen."""
+    return torch.cuda.Stream(card)
+
+
 class _GraphedStep:
     """Replays the step as one CUDA graph per batch size: its kernels take less time to run than
     to launch."""
@@ -82,7 +89,7 @@ class _GraphedStep:
     def __init__(self, step: Callable[[Tensor], None]) -> None:
         self._step, self._steps_taken = step, 0
         self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-        self._stream = torch.cuda.Stream()
+        self._stream = _capture_stream(torch.cuda.current_device())
 
     def __call__(self, batch: Tensor) -> None:
         self._steps_taken += 1

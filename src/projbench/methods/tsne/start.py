@@ -6,10 +6,10 @@ from torch import Tensor
 
 from projbench.data.arrays import check_matrix
 from projbench.errors import InputError
-from projbench.kernels.products import full_precision, row_products
+from projbench.kernels.principal_axes import principal_axes
+from projbench.kernels.products import full_precision
 
 _SPREAD = 1e-4
-_PCA_ROWS = 20_000
 MAX_GIVEN_SPAN = 1000.0
 
 
@@ -20,8 +20,10 @@ def starting_layout(rows: Tensor, init: str | np.ndarray, seed: int) -> Tensor:
         return _given(init, len(rows)).to(rows.device)
     if init == "random":
         return noise * _SPREAD
+    centre, unit, axes = principal_axes(rows, generator)
+    step = max(1, (2**26 if rows.is_cuda else 2**18) // rows.shape[1])
     with full_precision(rows.device):
-        points = _principal_components(rows, generator)
+        points = torch.cat([(part - centre).div_(unit).float() @ axes for part in rows.split(step)])
     # The jitter lets equal rows part, and gives data on a line a second dimension.
     return (points / points[:, 0].std().clamp_min(1e-30) + noise / 100) * _SPREAD
 
@@ -37,22 +39,3 @@ def _given(init: np.ndarray, size: int) -> Tensor:
             f"{MAX_GIVEN_SPAN:g}. Rescale it; a standard deviation of 1e-4 is usual."
         )
     return torch.tensor(points - points.mean(axis=0), dtype=torch.float32).contiguous()
-
-
-def _principal_components(rows: Tensor, generator: torch.Generator) -> Tensor:
-    """The first two, by subspace iteration on a sample."""
-    chosen = torch.randperm(len(rows), generator=generator)[:_PCA_ROWS].to(rows.device)
-    sample = rows[chosen]
-    centre = sample.mean(dim=0)
-    unit = sample.sub_(centre).abs().max().clamp_min(1e-30)
-    sample = sample.div_(unit).float()
-    basis = torch.randn(rows.shape[1], 16, generator=generator).to(rows.device)
-    for _ in range(4):
-        basis = torch.linalg.qr((row_products(sample, basis.T).T @ sample).T).Q
-    scores = row_products(sample, basis.T).double()
-    turn = torch.linalg.eigh((scores.T @ scores).cpu()).eigenvectors.flip(1)[:, :2]
-    axes = basis @ turn.to(basis)
-    axes = axes * axes.gather(0, axes.abs().argmax(dim=0, keepdim=True)).sign()
-    axes = torch.nn.functional.pad(axes, (0, 2 - axes.shape[1]))
-    step = max(1, (2**26 if rows.is_cuda else 2**18) // rows.shape[1])
-    return torch.cat([(part - centre).div_(unit).float() @ axes for part in rows.split(step)])
