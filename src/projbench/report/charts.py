@@ -71,7 +71,7 @@ class Charts:
         points = over_repeats(table[table[column] > 0] if log else table, column)
         chosen = alt.selection_point("chosen", fields=["curve"], bind="legend")
         scale = alt.Scale(type="log", nice=False, padding=10) if log else alt.Scale(zero=False)
-        y_axis = alt.Axis(format=",~g", tickCount=5) if log else alt.Axis()
+        y_axis = alt.Axis(format=",~g", tickCount=5) if log else alt.Axis(format=".4~g")
         legend = alt.Legend(title=None, orient="bottom", columns=2, labelLimit=230, symbolLimit=60)
         ticks = _spaced(sorted(int(size) for size in points["n_samples"].unique()))
         base = alt.Chart(_data(points)).encode(
@@ -107,7 +107,7 @@ class Charts:
             note = f"grown past {size_text(real)}"
             layers += [
                 mark.mark_rule(strokeDash=[4, 4], color="#777"),
-                mark.mark_text(text=note, align="left", dx=4, y="height", dy=-8, color="#555"),
+                mark.mark_text(text=note, y=0, dy=-7, color="#555"),
             ]
         return self._finish(alt.layer(*layers), title)
 

@@ -35,13 +35,13 @@ def layout_picture(layout: np.ndarray, labels: np.ndarray | None) -> str:
     low, high = np.quantile(layout[:100_000].astype(np.float64), [0.001, 0.999], axis=0)
     span = 1.1 * float((high - low).max()) or 1.0
     place = ((layout - (low + high) / 2) / span + 0.5) * _SIDE
-    x, y = np.clip(place, 0, _SIDE - 2).astype(int).T
-    pixel = (_SIDE - 2 - y) * _SIDE + x
+    x, y = np.clip(place, 0, _SIDE - 3).astype(int).T
+    pixel = (_SIDE - 3 - y) * _SIDE + x
     colors = _CLASS_COLORS[0 if labels is None else labels % len(_CLASS_COLORS)]
     colors = np.broadcast_to(colors, (len(pixel), 3))
-    if len(pixel) <= 20_000:  # few points need larger dots
-        pixel = np.concatenate([pixel, pixel + 1, pixel + _SIDE, pixel + _SIDE + 1])
-        colors = np.tile(colors, (4, 1))
+    dot = range(3 if len(pixel) <= 3000 else 2 if len(pixel) <= 20_000 else 1)
+    pixel = np.concatenate([pixel + across + down * _SIDE for across in dot for down in dot])
+    colors = np.tile(colors, (len(dot) ** 2, 1))
     counts = np.bincount(pixel, minlength=_SIDE**2)[:, None]
     sums = np.stack([np.bincount(pixel, channel, _SIDE**2) for channel in colors.T], axis=1)
     ink = 1 - np.exp(-1.5 * np.sqrt(counts / np.median(counts[counts > 0])))

@@ -1,0 +1,25 @@
+"""The manual's Python and YAML examples run as written."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from projbench import run
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = [
+    pytest.param(language, code, id=f"{page.stem}-{language}")
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for language, code in re.findall(r"```(python|yaml)\n(.*?)```", page.read_text(), re.DOTALL)
+]
+
+
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_example_runs(language, code, ray_instance, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if language == "python":
+        exec(code, {})
+    else:
+        Path("suite.yaml").write_text(code)
+        assert set(run("suite.yaml", report=False)["status"]) == {"ok"}
