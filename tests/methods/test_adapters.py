@@ -38,7 +38,7 @@ SIGNATURES = {
 def check_layout(name, mode, digits, device):
     rows, labels = (part[:700] for part in digits)
     method = Variant.of(f"{name}[mode={mode}]").method
-    if reason := method.unavailable():
+    if device == "cuda" and (reason := method.unavailable()):
         pytest.skip(reason)
     model = method.build(Context(400, 64, threads=2, device=device, classes=10))
     if mode == "trained":
@@ -121,7 +121,8 @@ def test_tsnecuda_gets_enough_neighbours_and_a_seeded_start(stand_ins, digits):
 
 
 def test_torchdr_is_passed_nothing_that_its_keyword_catch_all_would_swallow():
-    torchdr = pytest.importorskip("torchdr")
+    import torchdr
+
     passed = Variant.of("torchdr-umap").method.settings(Context(100, 5))
     assert passed.keys() <= inspect.signature(torchdr.UMAP).parameters.keys()
 
