@@ -7,6 +7,7 @@ from sklearn.decomposition import PCA
 
 from projbench import TSNE, score, score_layouts
 from projbench.data.synthetic import Manifolds
+from projbench.metrics import sampling, scorer
 from projbench.metrics.estimate import mean_of_rows
 from projbench.metrics.sampling import plan_sampling
 
@@ -35,6 +36,28 @@ def test_intervals_cover_the_exact_value():
     shares = coverage(rows, layouts, labels, queries=250)
     assert len(shares) == 12
     assert all(0.90 <= share <= 0.99 for share in shares.values()), shares
+
+
+def test_rough_ranks_narrow_trustworthiness_and_still_cover(monkeypatch):
+    for name, value in {
+        "_EXACT_WORK": 0,
+        "_SAMPLED_WORK": 0,
+        "_DEFAULT_QUERIES": 150,
+        "_ROUGH_QUERIES": 1200,
+    }.items():
+        monkeypatch.setattr(sampling, name, value)
+    monkeypatch.setattr(scorer, "ROUGH_RIVALS", 300)
+    rows = np.vstack([Manifolds(features=20).block((0,), i)[0] for i in range(2)])
+    layouts = {
+        "pca": PCA(2).fit_transform(rows),
+        "tsne": TSNE(device="cpu", random_state=0).fit_transform(rows),
+    }
+    shares = coverage(rows, layouts, None, queries=None, metrics=["trustworthiness"])
+    assert all(0.90 <= share <= 0.99 for share in shares.values()), shares
+    steadied, plain = (
+        score(rows, layouts["pca"], queries=n)["trustworthiness"] for n in (None, 150)
+    )
+    assert steadied.high - steadied.low < 0.6 * (plain.high - plain.low)
 
 
 def test_stress_interval_covers_when_one_outlier_carries_the_sums():

@@ -22,12 +22,20 @@ BlockVisitor = Callable[[Tensor, int, int, int], None]
 
 
 def nearest_and_ranks(
-    space: Space, queries: Tensor, k: int, wanted: Tensor, visit: BlockVisitor | None = None
+    space: Space,
+    queries: Tensor,
+    k: int,
+    wanted: Tensor,
+    visit: BlockVisitor | None = None,
+    among: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Each query's ``k`` nearest positions, nearest first, and the ranks (from 1) of ``wanted``.
 
-    ``queries`` are ascending positions; ``wanted`` has a row of positions for each.
+    ``queries`` are ascending positions; ``wanted`` has a row of positions for each. With
+    ``among``, only that many of the first positions compete.
     """
+    if not (k or wanted.shape[1] or visit):
+        return wanted, wanted
     loops = hot_loops(space.device)
     rounding = _rounding_bound(space.width)
     tally = _start_tally(space, queries, k, wanted, rounding)
@@ -35,7 +43,7 @@ def nearest_and_ranks(
     everyone = len(queries) == space.size
     needs_product = not space.narrow or visit is not None
     # When every row is a query, one product serves a tile and its mirror image.
-    mirrored = everyone and space.width >= 128
+    mirrored = everyone and space.width >= 128 and among is None
     height = side if everyone else 2 * side
 
     def scan(block: Tensor | None, asking: Tile, first: int, tile: Tile, column: int) -> None:
@@ -47,8 +55,8 @@ def nearest_and_ranks(
             stop = first + height
             asking = space.tile(first) if everyone else space.tile_at(queries[first:stop])
             left = query_factors(asking.factors)
-            for column in range(first if mirrored else 0, space.size, side):
-                tile = space.tile(column)
+            for column in range(first if mirrored else 0, among or space.size, side):
+                tile = space.tile(column).first((among or space.size) - column)
                 block = row_products(left, tile.factors) if needs_product else None
                 twice = mirrored and column != first
                 scan(block, asking, first, tile, column)

@@ -21,6 +21,9 @@ class Tile(NamedTuple):
     factors: Tensor  # centred float32 rows, extended by distance_factors
     whole: bool  # small whole numbers, whose float32 product is exact
 
+    def first(self, count: int) -> "Tile":
+        return Tile(self.rows[:count], self.factors[:count], self.whole)
+
 
 class Space:
     """A dense, memory-mapped or sparse matrix, addressed by position in ``order``.

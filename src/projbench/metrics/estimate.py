@@ -59,6 +59,16 @@ def mean_of_rows(values: np.ndarray, population: int) -> Estimate:
     return Estimate(mean, bound(quantile), bound(-quantile))
 
 
+def corrected_mean(rough: np.ndarray, errors: np.ndarray, population: int) -> Estimate:
+    """Two-phase sampling: the mean of many rough scores, plus their mean error on some of them."""
+    first, shift = mean_of_rows(rough, population), float(errors.mean())
+    margin = _Z * float(errors.std(ddof=1)) * math.sqrt(1 / len(errors) - 1 / population)
+    value = first.value + shift
+    low = value - math.hypot(first.value - first.low, margin)
+    high = value + math.hypot(first.high - first.value, margin)
+    return Estimate(*(min(1.0, max(0.0, bound)) for bound in (value, low, high)))
+
+
 def from_influence(value: float, influence: np.ndarray, lowest: float, highest: float) -> Estimate:
     """A statistic of independent draws, from each draw's first-order effect on it."""
     margin = _Z * float(influence.std()) / math.sqrt(len(influence))

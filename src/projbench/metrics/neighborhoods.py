@@ -12,16 +12,17 @@ class Neighborhoods(NamedTuple):
     layout_neighbors: np.ndarray
     data_ranks: np.ndarray  # of the layout's neighbours, in the data
     layout_ranks: np.ndarray  # of the data's neighbours, in the layout
+    rough_ranks: np.ndarray | None  # like data_ranks, but estimated, and for many more rows
 
 
 def trustworthiness(found: Neighborhoods, k: int) -> np.ndarray:
     """Venna and Kaski (2001): how far in the data the layout's false neighbours really are."""
-    return _rank_score(found.data_ranks[:, :k], found.size)
+    return rank_score(found.data_ranks[:, :k], found.size)
 
 
 def continuity(found: Neighborhoods, k: int) -> np.ndarray:
     """Trustworthiness with the two spaces exchanged."""
-    return _rank_score(found.layout_ranks[:, :k], found.size)
+    return rank_score(found.layout_ranks[:, :k], found.size)
 
 
 def knn_recall(found: Neighborhoods, k: int) -> np.ndarray:
@@ -34,7 +35,7 @@ def neighborhood_hit(
     return (labels[found.layout_neighbors[:, :k]] == labels[queries, None]).mean(axis=1)
 
 
-def _rank_score(ranks: np.ndarray, size: int) -> np.ndarray:
+def rank_score(ranks: np.ndarray, size: int) -> np.ndarray:
     k = ranks.shape[1]
     worst = k * (2 * size - 3 * k - 1) / 2
     return 1 - np.maximum(ranks - k, 0).sum(axis=1) / worst

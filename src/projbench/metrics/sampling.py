@@ -12,6 +12,8 @@ MIN_QUERIES = 30  # an interval from fewer would not cover
 _EXACT_WORK = 5e11
 _SAMPLED_WORK = 3e11
 _DEFAULT_QUERIES = 2000
+_ROUGH_QUERIES = 16_000
+ROUGH_RIVALS = 2048  # the rows that a rough rank is counted among
 _PAIRS_PER_QUERY = 25
 _MAX_PAIRS = 200_000
 # Exact Shepard correlation sorts every pair.
@@ -23,6 +25,7 @@ class Sampling(NamedTuple):
     queries: int  # equal to the number of rows when exact
     pairs: int  # for whichever of stress and Shepard correlation is sampled
     sort_all_pairs: bool
+    rough_queries: int  # rows ranked roughly, to steady trustworthiness; the queries among them
 
 
 def plan_sampling(size: int, width: int, queries: Queries) -> Sampling:
@@ -40,4 +43,5 @@ def plan_sampling(size: int, width: int, queries: Queries) -> Sampling:
         )
     sortable = _SORTED_ROWS_BY_DEFAULT if queries is None else _SORTED_ROWS
     pairs = min(_MAX_PAIRS, _PAIRS_PER_QUERY * count)
-    return Sampling(count, pairs, count == size and size <= sortable)
+    rough = min(size, max(count, _ROUGH_QUERIES)) if queries is None else count
+    return Sampling(count, pairs, count == size and size <= sortable, rough)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from projbench.data.arrays import check_labels, check_matrix
 from projbench.errors import InputError
@@ -14,9 +13,9 @@ from projbench.kernels.device import on_device, resolve_device
 from projbench.kernels.ranks import nearest_and_ranks
 from projbench.kernels.space import Space
 from projbench.metrics import neighborhoods
-from projbench.metrics.estimate import Estimate, mean_of_rows
+from projbench.metrics.estimate import Estimate, corrected_mean, mean_of_rows
 from projbench.metrics.neighborhoods import Neighborhoods
-from projbench.metrics.sampling import MAX_K, Queries, plan_sampling
+from projbench.metrics.sampling import MAX_K, ROUGH_RIVALS, Queries, plan_sampling
 from projbench.metrics.shepard import shepard_correlations
 from projbench.metrics.stress import ExactStress, sampled_stress
 
@@ -52,9 +51,10 @@ class Scorer:
         by_row = any(name in self._metrics for name in ROW_METRICS)
         self._suffixes = _check_k(k, self._size) if by_row else {}
         self._sampling = plan_sampling(self._size, width, queries)
-        self._queries = np.sort(
-            self._rng(_QUERIES).choice(self._size, self._sampling.queries, replace=False)
-        )
+        drawn = self._rng(_QUERIES).choice(self._size, self._sampling.rough_queries, replace=False)
+        self._queries = np.sort(drawn[: self._sampling.queries])
+        self._rough_queries = np.sort(drawn) if "trustworthiness" in metrics else self._queries
+        self._query_slots = np.searchsorted(self._rough_queries, self._queries)
         self._layouts = [self._layout_space(layout, name) for name, layout in layouts.items()]
         self._data = Space(self.matrix, self._order, self._device, magnitude, distance == "cosine")
         exact = "stress" in self._metrics and len(self._queries) == self._size
@@ -78,16 +78,24 @@ class Scorer:
         return scores
 
     def estimates(self) -> list[dict[str, Estimate]]:
-        results = [
-            {name: mean_of_rows(row, self._size) for name, row in self.row_scores(i).items()}
-            for i in range(len(self._layouts))
-        ]
+        results = [self._row_means(layout) for layout in range(len(self._layouts))]
         with on_device(self._device):
             for name, measure in ("shepard_correlation", self._shepard), ("stress", self._stress):
                 if name in self._metrics:
                     for result, estimate in zip(results, measure(), strict=True):
                         result[name] = estimate
         return results
+
+    def _row_means(self, layout: int) -> dict[str, Estimate]:
+        scores, rough_ranks = self.row_scores(layout), self._found[layout].rough_ranks
+        means = {name: mean_of_rows(values, self._size) for name, values in scores.items()}
+        if rough_ranks is not None:
+            for k, suffix in self._suffixes.items():
+                name = f"trustworthiness{suffix}"
+                rough = neighborhoods.rank_score(rough_ranks[:, :k], self._size)
+                errors = scores[name] - rough[self._query_slots]
+                means[name] = corrected_mean(rough, errors, self._size)
+        return means
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream] if stream else self._seed)
@@ -103,30 +111,41 @@ class Scorer:
         return Space(points, self._order, self._device, magnitude)
 
     def _scan(self) -> list[Neighborhoods]:
-        queries = torch.from_numpy(self._queries).to(self._device)
+        queries, rough_queries, slots = (
+            torch.from_numpy(part).to(self._device)
+            for part in (self._queries, self._rough_queries, self._query_slots)
+        )
 
         def k_for(*names: str) -> int:
             return max(self._suffixes) if any(name in self._metrics for name in names) else 0
 
-        def scan(space: Space, k: int, wanted: Tensor, visit: Any = None) -> tuple[Tensor, Tensor]:
-            if k or wanted.shape[1] or visit:
-                return nearest_and_ranks(space, queries, k, wanted, visit)
-            return wanted, wanted
-
-        nothing = queries.new_empty(len(queries), 0)
+        nothing = queries.new_empty(len(rough_queries), 0)
         layout_k = k_for("trustworthiness", "knn_recall", "neighborhood_hit")
-        in_layouts = [scan(layout, layout_k, nothing)[0] for layout in self._layouts]
-        ranked = torch.cat(in_layouts, dim=1) if k_for("trustworthiness", "knn_recall") else nothing
-        in_data, data_ranks = scan(self._data, k_for("continuity"), ranked, self._exact_stress)
-        return [
-            Neighborhoods(
-                self._size,
-                *(part.cpu().numpy() for part in (near, ranks, scan(layout, 0, in_data)[1])),
-            )
-            for layout, near, ranks in zip(
-                self._layouts, in_layouts, data_ranks.tensor_split(len(in_layouts), 1), strict=True
-            )
+        in_layouts = [
+            nearest_and_ranks(one, rough_queries, layout_k, nothing)[0] for one in self._layouts
         ]
+        ranked = torch.cat(in_layouts, dim=1) if k_for("trustworthiness", "knn_recall") else nothing
+        in_data, data_ranks = nearest_and_ranks(
+            self._data, queries, k_for("continuity"), ranked[slots], self._exact_stress
+        )
+        rough_ranks: list[Any] = [None] * len(in_layouts)
+        if len(rough_queries) > len(queries):
+            # Positions are in random order, so the first few are a sample of all the rows.
+            rivals = min(self._size, ROUGH_RIVALS)
+            closer = nearest_and_ranks(self._data, rough_queries, 0, ranked, among=rivals)[1] - 1
+            rough_ranks = np.hsplit(1 + closer.cpu().numpy() * self._size / rivals, len(in_layouts))
+        found = []
+        for layout, near, ranks, rough in zip(
+            self._layouts,
+            in_layouts,
+            data_ranks.tensor_split(len(in_layouts), 1),
+            rough_ranks,
+            strict=True,
+        ):
+            parts = near[slots], ranks, nearest_and_ranks(layout, queries, 0, in_data)[1]
+            neighbors, in_the_data, in_the_layout = (part.cpu().numpy() for part in parts)
+            found.append(Neighborhoods(self._size, neighbors, in_the_data, in_the_layout, rough))
+        return found
 
     def _shepard(self) -> list[Estimate]:
         pairs = None if self._sampling.sort_all_pairs else self._sampling.pairs
