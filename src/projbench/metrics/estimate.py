@@ -66,7 +66,8 @@ def corrected_mean(rough: np.ndarray, errors: np.ndarray, population: int) -> Es
     value = first.value + shift
     low = value - math.hypot(first.value - first.low, margin)
     high = value + math.hypot(first.high - first.value, margin)
-    return Estimate(*(min(1.0, max(0.0, bound)) for bound in (value, low, high)))
+    value, low, high = (min(1.0, max(0.0, bound)) for bound in (value, low, high))
+    return Estimate(value, low, high)
 
 
 def from_influence(value: float, influence: np.ndarray, lowest: float, highest: float) -> Estimate:
