@@ -29,6 +29,7 @@ _PAPER = {
     "dropout": 0.0,
     "init": "he",
 }
+_SMALL_SET = 2000
 _TUNED = {"schedule": "one-cycle", "standardize": True, "init": "glorot"}
 
 
@@ -111,15 +112,15 @@ class AutoencoderSettings(NetworkSettings):
     }
 
     def tuned(self, rows: int, features: int) -> dict[str, Any]:
-        return _TUNED | {
+        recipe = _TUNED | {
             "hidden": (128, 64, 64),
-            "pca_start": True,
             "bottleneck": "linear",
-            "epochs": 14,
-            "batch_size": _batch(rows, 6, 128),
-            "learning_rate": 7e-3,
+            "batch_size": _batch(rows, 5, 128),
             "dropout": _dropout(features, 0.15),
         }
+        if rows < _SMALL_SET:  # it gets so few steps that they must be bolder
+            return recipe | {"pca_start": False, "epochs": 20, "learning_rate": 1.4e-2}
+        return recipe | {"pca_start": True, "epochs": 14, "learning_rate": 7e-3}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -139,8 +140,12 @@ class SSNPSettings(AutoencoderSettings):
 
     def tuned(self, rows: int, features: int) -> dict[str, Any]:
         # Sharpening the borders of mere clusters tears neighbourhoods apart for no gain.
-        weight = 0.5 if self.labels == "given" else 0.05
-        return super().tuned(rows, features) | {"n_clusters": 20, "label_weight": weight}
+        weight = 0.5 if self.labels == "given" else 0.2 if rows < _SMALL_SET else 0.05
+        return super().tuned(rows, features) | {
+            "n_clusters": 20,
+            "label_weight": weight,
+            "epochs": 14,
+        }
 
 
 def _batch(rows: int, steps: int, largest: int) -> int:
