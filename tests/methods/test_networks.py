@@ -141,7 +141,7 @@ def test_nnp_learns_a_given_layout(digits, device):
 def test_ssnp_learns_each_clustering(labels):
     rng = np.random.default_rng(0)
     rows = np.vstack([rng.normal(size=(300, 5)) + 20 * np.eye(5)[np.arange(300) % 3], [[60.0] * 5]])
-    params = {"damping": 0.9} if labels == "affinity" else None  # or it does not converge
+    params = {"damping": 0.7, "preference": -1000} if labels == "affinity" else None  # to converge
     model = SSNP(
         labels=labels, n_clusters=3, eps=3, clustering_params=params, epochs=30, random_state=0
     ).fit(rows)
