@@ -1,8 +1,10 @@
 PYTHON ?= python3
+BASE ?= HEAD~1
+NEW ?= HEAD
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-gpu
+.PHONY: demo test lint bench bench-gpu asv-check asv-record asv-compare asv-site release-check
 
 demo: .venv/plain
 	$(BIN)/projbench run
@@ -17,10 +19,25 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 bench: .venv/dev
-	for name in harness scoring networks tsne; do $(BIN)/python -m bench.$$name || exit; done
+	for name in harness scoring networks tsne cluster reports files; do $(BIN)/python -m bench.$$name || exit; done
 
 bench-gpu: .venv/dev
 	$(BIN)/python -m bench.gpu
+
+asv-check: .venv/dev
+	$(BIN)/asv check
+
+asv-record: .venv/dev
+	$(BIN)/python -m bench.track record $(NEW)
+
+asv-compare: .venv/dev
+	$(BIN)/python -m bench.track compare $(BASE) $(NEW)
+
+asv-site: .venv/dev
+	$(BIN)/asv publish
+
+release-check:
+	PYTHON=$(PYTHON) scripts/check_release.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

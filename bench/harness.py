@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,11 @@ from projbench import load_results
 SUBJECTS = Path(__file__).parent / "subjects.py"
 
 
-def run(*options: str, **environment: str) -> tuple[float, float, pd.DataFrame]:
+def run_command(*options: str, **environment: str) -> tuple[float, float, pd.DataFrame]:
     """Seconds for the whole command, its peak summed PSS in bytes, and its table."""
     with tempfile.TemporaryDirectory() as folder:
         start, peak = time.perf_counter(), 0
+        folder = dict(pairwise(options)).get("--out", folder)
         process = psutil.Popen(
             [sys.executable, "-m", "projbench", "run", "--strict", "--out", folder, *options],
             stdout=subprocess.DEVNULL,
@@ -43,7 +45,7 @@ def run(*options: str, **environment: str) -> tuple[float, float, pd.DataFrame]:
 
 
 def sleeper(table: Table) -> None:
-    seconds = run("--method", f"{SUBJECTS}:Sleeper", "--sizes", "500,1k,5k")[2]["project_s"]
+    seconds = run_command("--method", f"{SUBJECTS}:Sleeper", "--sizes", "500,1k,5k")[2]["project_s"]
     table.add("sleeps 0.2 s; 3 s more once", "shortest reported, s", seconds.min(), ">= 0.2")
     table.add("sleeps 0.2 s; 3 s more once", "longest reported, s", seconds.max(), "<= 0.21")
 
@@ -54,22 +56,24 @@ def overhead(table: Table) -> None:
         "200 trivial repeats": ["--sizes", "200", "--repeats", "200"],
         "200 trivial sizes": ["--sizes", sizes, "--repeats", "1"],
     }.items():
-        seconds = run("--method", f"{SUBJECTS}:Trivial", *options)[0]
+        seconds = run_command("--method", f"{SUBJECTS}:Trivial", *options)[0]
         table.add(case, "s a trial, with start-up, scores and report", seconds / 200, "<= 0.1")
 
 
 def memory(table: Table) -> None:
     methods = [option for name in ("nnp", "ssnp", "ae", "pca") for option in ("--method", name)]
-    peak = run("--dataset", "mnist", "--sizes", "1M", "--repeats", "1", *methods, WATCH_MEMORY="")[
-        1
-    ]
+    peak = run_command(
+        "--dataset", "mnist", "--sizes", "1M", "--repeats", "1", *methods, WATCH_MEMORY=""
+    )[1]
     table.add("MNIST grown to 1M x 784", "peak summed PSS, GB", peak / 1e9, "<= 8")
 
 
 def quick(table: Table) -> None:
     with tempfile.TemporaryDirectory() as cache:  # empty, as after installing
-        table.add("quick", "first run, s", run(NUMBA_CACHE_DIR=cache)[0], "<= 240")
-        table.add("quick", "later run, in a new folder, s", run(NUMBA_CACHE_DIR=cache)[0], "<= 90")
+        table.add("quick", "first run, s", run_command(NUMBA_CACHE_DIR=cache)[0], "<= 240")
+        table.add(
+            "quick", "later run, in a new folder, s", run_command(NUMBA_CACHE_DIR=cache)[0], "<= 90"
+        )
 
 
 CASES = {case.__name__: case for case in (sleeper, overhead, memory, quick)}

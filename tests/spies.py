@@ -46,7 +46,7 @@ class Recorder:
             "end": time.time(),
             "cores": sorted(os.sched_getaffinity(0)),
             "pools": [pool["num_threads"] for pool in threadpool_info()],
-            "gpus": os.environ["CUDA_VISIBLE_DEVICES"],
+            "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
         }
         with Path(self.log).open("a") as file:
             file.write(json.dumps(entry) + "\n")
@@ -170,3 +170,19 @@ class Keeper:
 
     def transform(self, rows):
         return rows[:, :2] * np.ones(25_000_000)[0]
+
+
+class Sleepy:
+    """A trained method that projects 100,000 rows a second."""
+
+    def __init__(self, dies_at=None):
+        self.dies_at = dies_at
+
+    def fit(self, rows):
+        return self
+
+    def transform(self, rows):
+        if len(rows) == self.dies_at:
+            os.abort()
+        time.sleep(len(rows) / 1e5)
+        return rows[:, :2].copy()

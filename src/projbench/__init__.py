@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from projbench.analysis.probes import load_probes
+    from projbench.api.comparing import compare
+    from projbench.api.embedding import embed
     from projbench.api.running import run
     from projbench.errors import InputError
     from projbench.methods.networks.autoencoder import Autoencoder
@@ -24,6 +27,9 @@ __all__ = [
     "Autoencoder",
     "Estimate",
     "InputError",
+    "compare",
+    "embed",
+    "load_probes",
     "load_results",
     "run",
     "score",
@@ -38,6 +44,9 @@ _HOMES = {
     "NNP": "methods.networks.nnp",
     "SSNP": "methods.networks.ssnp",
     "TSNE": "methods.tsne.estimator",
+    "compare": "api.comparing",
+    "embed": "api.embedding",
+    "load_probes": "analysis.probes",
     "load_results": "results.table",
     "run": "api.running",
     "score": "metrics.scoring",

@@ -1,3 +1,6 @@
+import errno
+import os
+
 import numpy as np
 import pytest
 
@@ -61,6 +64,23 @@ def test_stale_results_are_neither_shown_nor_destroyed(bench, tmp_path, change, 
 def test_asking_later_for_a_score_that_needs_the_model_trains_again(bench):
     bench("pca", metrics=["stress"])
     assert bench("pca")["inverse_mse"][0] > 0
+
+
+@pytest.mark.parametrize("writes", [0, 4, 5])
+def test_a_full_disk_keeps_what_finished_and_leaves_no_scrap(bench, tmp_path, monkeypatch, writes):
+    room = iter(range(writes))
+
+    def fsync(_):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patched, pytest.raises(OSError, match="free some space"):
+        patched.setattr(os, "fsync", fsync)
+        bench(spy("First"), sizes=[100, 200])
+    assert not list((tmp_path / "run").rglob("*.partial"))
+    plan = bench(spy("First"), sizes=[100, 200], dry_run=True)
+    assert plan["action"].tolist() == ["stored" if writes else "run", "run"]
+    assert bench(spy("First"), sizes=[100, 200])["trustworthiness"].notna().all()
 
 
 def test_a_second_run_into_a_busy_folder_is_refused(bench, tmp_path):

@@ -8,11 +8,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
 
 from projbench import InputError, load_results
 from projbench.analysis.curves import with_curves
 from projbench.api.reporting import rebuild
 from projbench.api.scoring_files import score_files
+from projbench.data.catalogue import load_dataset
 from projbench.results.store import Store
 from tests.helpers import spy
 
@@ -29,7 +32,8 @@ def folder(ray_instance, tmp_path_factory):
         datasets=["digits"],
         methods=methods,
         sizes=[200, 1000, 5000],
-        repeats=2,
+        repeats=3,
+        metrics=["trustworthiness", "continuity"],
         out=path,
         device="cpu",
     )
@@ -69,6 +73,32 @@ def test_time_runs_on_past_the_real_rows_and_quality_stops_there(folder):
     np.testing.assert_allclose(
         [plotted.low, plotted.value, plotted.high], measured.quantile([0, 0.5, 1])
     )
+
+
+def test_the_page_opens_with_findings_and_has_every_part(folder):
+    page = (folder / "report.html").read_text()
+    assert page.index("<h2>Findings</h2>") == page.index("<h2")
+    assert "Best trustworthiness: pca (CPU) from 200 to 1K rows" in page
+    assert {"Throughput", "Trustworthiness and time at 1K rows"} <= charts(folder).keys()
+    assert page.count('alt="Shepard diagrams') == page.count('alt="Layouts') == 3
+    assert "medians over 3 seeds" in page
+
+
+def test_a_shepard_diagram_has_the_true_distances(folder):
+    row = load_results(folder).query("method == 'pca' and n_samples == 200").iloc[0]
+    stored = Store(folder).layout(row["key"])
+    rows = load_dataset("digits", "").rows[stored["rows"]]
+    pairs = np.column_stack([pdist(rows), pdist(stored["layout"])])
+    assert KDTree(pairs).query(stored["distances"])[0].max() < 1e-5
+
+
+def test_predictions_are_drawn_apart_from_measurements(folder, tmp_path):
+    page = rebuild([folder], tmp_path, predict="10k,100M").read_text()
+    assert "withheld: " in page
+    assert "<h3>Predictions</h3>" not in (folder / "report.html").read_text()
+    layers = json.dumps(charts(tmp_path)["Total time"]["layer"])
+    assert '"filled": false' in layers
+    assert '"text": "predicted"' in layers
 
 
 def test_names_stay_text_and_failures_are_explained(folder):
@@ -120,6 +150,7 @@ def test_runs_merge_but_no_curve_mixes_hardware(folder, tmp_path):
     assert "pca (CPU, Another CPU)" in set(
         points(charts(tmp_path / "merged")["Total time"])["curve"]
     )
+    assert r"a\_b\%" in (tmp_path / "merged" / "tables" / "1-digits-medians.tex").read_text()
     for suffix, start in ("svg", b"<svg"), ("png", b"\x89PNG"), ("pdf", b"%PDF"):
         assert (
             (tmp_path / "merged" / "figures" / f"1-digits-total_s.{suffix}")

@@ -7,6 +7,7 @@ _SEPARATORS = {
     "hardware": "{}",
     "threads": "{} threads",
     "train_size": "trained on {:,.0f}",
+    "workers": "{:.0f} workers",
     "scored_on": "{} rows",
     "spec": "{}",
     "k": "k = {:.0f}",
@@ -14,8 +15,11 @@ _SEPARATORS = {
 }
 
 
-def with_curves(table: pd.DataFrame) -> pd.DataFrame:
-    """Adds ``curve``: the variant with its recipe and device, and whatever else sets it apart."""
+def with_curves(table: pd.DataFrame, along: str = "") -> pd.DataFrame:
+    """Adds ``curve``: the variant with its recipe and device, and whatever else sets it apart.
+
+    ``along`` is a column that may vary within a curve, since it will be the axis.
+    """
     table = table.copy()
     clashing = table.groupby("dataset")["data_fingerprint"].transform("nunique") > 1
     table.loc[clashing, "dataset"] += " (" + table.loc[clashing, "data_fingerprint"].str[:6] + ")"
@@ -35,11 +39,14 @@ def with_curves(table: pd.DataFrame) -> pd.DataFrame:
         lambda versions: pd.factorize(versions.where(ok))[0] + 1
     )
     for column, wording in (_SEPARATORS | {"libraries": "library set {}"}).items():
+        if column == along:
+            continue
         same_curve = [table["dataset"], table["variant"], *(tags[name] for name in tags)]
         varies = table[column].where(ok).groupby(same_curve).transform("nunique") > 1
-        named = varies & table[column].notna() & (ok | (column in ("threads", "train_size")))
+        planned = column in ("threads", "train_size", "workers")  # known even if it did not run
+        named = (varies | (column == "workers")) & table[column].notna() & (ok | planned)
         tags[column] = [
-            wording.format(value) if show else ""
+            _worded(wording, value) if show else ""
             for value, show in zip(table[column], named, strict=True)
         ]
     details = [", ".join(filter(None, parts)) for parts in tags.itertuples(index=False)]
@@ -47,6 +54,10 @@ def with_curves(table: pd.DataFrame) -> pd.DataFrame:
         f"{name} ({text})" for name, text in zip(table["variant"], details, strict=True)
     ]
     return table.drop(columns="libraries")
+
+
+def _worded(wording: str, value: object) -> str:
+    return (wording.removesuffix("s") if value == 1 else wording).format(value)
 
 
 def over_repeats(table: pd.DataFrame, column: str, axis: str = "n_samples") -> pd.DataFrame:
@@ -70,6 +81,7 @@ def summary(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     ok = table[table["status"] == "ok"].copy()
     ok.loc[ok["n_samples"] > ok["n_real"], metrics] = float("nan")
     costs = ["setup_s", "project_s", "total_s", "peak_memory_mb", "peak_gpu_memory_mb"]
+    costs += ["rows_per_s", "parallel_efficiency"]
     groups = ok.groupby(["dataset", "n_samples", "curve"], sort=False)
     medians = groups[[*costs, *metrics]].median().assign(repeats=groups.size()).reset_index()
     order = {name: place for place, name in enumerate(table["dataset"].unique())}

@@ -2,10 +2,11 @@
 
 import json
 from collections import defaultdict
+from functools import cache
 
-import numpy as np
 import pandas as pd
 
+from projbench.analysis.scaling import Law
 from projbench.data.dataset import Dataset
 from projbench.execution.planning import ChainPlan
 from projbench.results.store import Store
@@ -18,12 +19,26 @@ def plan_table(plans: list[ChainPlan], datasets: dict[str, Dataset], store: Stor
         for row in (
             load_results(store.folder, include_stale=True).query("status == 'ok'").itertuples()
         ):
-            earlier[row.dataset, row.variant, row.device].append((row.n_samples, row.total_s))
+            axes = (0 if pd.isna(value) else value for value in (row.train_size, row.workers))
+            curve = (row.dataset, row.variant, row.device, *axes)
+            earlier[curve].append((row.n_samples, row.setup_s, row.project_s))
+
+    @cache
+    def estimate(curve: tuple[object, ...], size: int) -> float:
+        return _estimate(earlier[curve], size) if earlier[curve] else float("nan")
+
     rows = []
     for plan in plans:
         chain, variant = plan.job.chain, plan.job.chain.variant
         settled = {record.n_samples: ("stored", record.message) for record in plan.stored}
         settled |= {record.n_samples: ("skip", record.message) for record in plan.skipped}
+        curve = (
+            chain.dataset,
+            variant.label,
+            chain.device,
+            chain.train_size or 0,
+            chain.workers or 0,
+        )
         for size in chain.sizes:
             action, message = settled.get(size, ("run", ""))
             rows.append(
@@ -38,26 +53,22 @@ def plan_table(plans: list[ChainPlan], datasets: dict[str, Dataset], store: Stor
                     "repeat": chain.repeat,
                     "device": chain.device,
                     "threads": chain.threads,
+                    "workers": chain.workers,
                     "action": action,
                     "message": message,
                     "memory_mb": chain.bytes_needed(size, datasets[chain.dataset].dtype.itemsize)
                     / 1e6,
-                    "estimated_s": _estimate(
-                        earlier[chain.dataset, variant.label, chain.device], size
-                    ),
+                    "estimated_s": estimate(curve, size),
                 }
             )
     return pd.DataFrame(rows)
 
 
-def _estimate(measured: list[tuple[int, float]], size: int) -> float:
-    """Along the straight line, in logarithms, through the two measured sizes nearest to it."""
-    times = pd.DataFrame(measured, columns=["size", "seconds"]).groupby("size")["seconds"].median()
-    if size in times.index:
-        return float(times[size])
-    if len(times) < 2:
-        return np.nan
-    sizes, seconds = np.log(times.index.to_numpy(float)), np.log(times.to_numpy(float))
-    first, second = np.argsort(np.abs(sizes - np.log(size)))[:2]
-    slope = max(0.0, (seconds[first] - seconds[second]) / (sizes[first] - sizes[second]))
-    return float(np.exp(seconds[first] + slope * (np.log(size) - sizes[first])))
+def _estimate(measured: list[tuple[int, float, float]], size: int) -> float:
+    trials = pd.DataFrame(measured, columns=["n_samples", "setup_s", "project_s"], dtype=float)
+    same, law = (
+        trials[trials["n_samples"] == size],
+        Law.fit(trials["n_samples"], trials["project_s"]),
+    )
+    projecting = law.predict(size)[0] if law and same.empty else same["project_s"].median()
+    return float(trials["setup_s"].median() + projecting)

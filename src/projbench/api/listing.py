@@ -1,15 +1,24 @@
 """``projbench list``: each kind's headings and rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import yaml
 
 from projbench.data.catalogue import GENERATORS, PUBLIC
 from projbench.methods.registry import METHOD_NAMES, adapter_class
 from projbench.metrics.catalogue import METRICS
+from projbench.plugins import Kind, provider, registered
 from projbench.suite.loading import builtin_suites
 
 Listing = tuple[list[str], list[list[str]]]
+
+
+def _others(kind: Kind, own: Container[str]) -> list[str]:
+    return [name for name in registered(kind) if name not in own]
+
+
+def _origin(kind: Kind, name: str) -> str:
+    return f"{registered(kind)[name].value}, from {provider(kind, name)}"
 
 
 def _methods() -> Listing:
@@ -17,14 +26,15 @@ def _methods() -> Listing:
     rows = [
         [name, ", ".join(a.modes), ", ".join(a.devices), a.summary] for name, a in adapters.items()
     ]
+    rows += [[name, "", "", _origin("methods", name)] for name in _others("methods", adapters)]
     return ["method", "modes", "devices", "implementation"], rows
 
 
 def _datasets() -> Listing:
     rows = [[name, entry.summary] for name, entry in PUBLIC.items()]
-    return ["data set", "contents"], rows + [
-        [name, kind.summary] for name, kind in GENERATORS.items()
-    ]
+    rows += [[name, kind.summary] for name, kind in GENERATORS.items()]
+    rows += [[name, _origin("datasets", name)] for name in _others("datasets", PUBLIC | GENERATORS)]
+    return ["data set", "contents"], rows
 
 
 def _metrics() -> Listing:
@@ -32,6 +42,7 @@ def _metrics() -> Listing:
         [name, "higher" if metric.higher_is_better else "lower", metric.needs, metric.meaning]
         for name, metric in METRICS.items()
     ]
+    rows += [[name, "", "", _origin("metrics", name)] for name in _others("metrics", METRICS)]
     return ["metric", "better", "needs", "meaning"], rows
 
 

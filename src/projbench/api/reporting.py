@@ -9,10 +9,14 @@ from projbench.errors import InputError
 from projbench.report.page import write_report
 from projbench.results.store import Store
 from projbench.results.table import load_results, write_tables
+from projbench.suite.schema import parse_sizes
 
 
-def rebuild(folders: list[Path], out: Path | None = None, export: bool = False) -> Path:
-    """Returns the page's path."""
+def rebuild(
+    folders: list[Path], out: Path | None = None, export: bool = False, predict: str | None = None
+) -> Path:
+    """Returns the page's path. ``predict`` is sizes, such as ``5M,20M``."""
+    sizes = [] if predict is None else parse_sizes(predict)
     out = out or (folders[0] if len(folders) == 1 else Path("runs") / "merged")
     if Store(out).exists() and [out.resolve()] != [folder.resolve() for folder in folders]:
         raise InputError(
@@ -21,6 +25,6 @@ def rebuild(folders: list[Path], out: Path | None = None, export: bool = False) 
     table = pd.concat(map(load_results, folders), ignore_index=True)
     # A run's own report may be rebuilt while it is going, so its lock is not asked for.
     with nullcontext() if Store(out).exists() else Store(out).owned():
-        page = write_report(folders, out, export)
+        page = write_report(folders, out, export, sizes)
         write_tables(table, out)
     return page

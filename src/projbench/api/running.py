@@ -1,5 +1,6 @@
 """``projbench run``: suite, trials, measurement, scores, store, report."""
 
+import errno
 import re
 import subprocess
 from collections import defaultdict
@@ -9,13 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 
-from projbench.data.catalogue import load_dataset
+from projbench.analysis.probes import describe_case
+from projbench.data.catalogue import Given, load_dataset
 from projbench.data.dataset import Dataset, fingerprint
-from projbench.data.split import growable
+from projbench.data.split import growable, only_rows
 from projbench.errors import InputError
+from projbench.execution.chain import Job
 from projbench.execution.hardware import default_threads, local_node
 from projbench.execution.observer import Observer
 from projbench.execution.planning import Capacity, ChainPlan, plan_chain
@@ -24,8 +28,10 @@ from projbench.execution.score_batch import scoring_id
 from projbench.results.store import Store, write_text
 from projbench.results.table import load_results, write_tables
 from projbench.suite.loading import load_suite
+from projbench.suite.probes import Case, probe_cases
 from projbench.suite.schema import Suite
-from projbench.suite.trials import expand, train_sizes_for
+from projbench.suite.sources import set_aside_arrays
+from projbench.suite.trials import expand, expand_probes, train_sizes_for
 
 # These can change without making a run a different run, so it keeps its default folder.
 _ADJUSTABLE = {"timeout", "queue_timeout", "memory_limit_gb", "repeats", "metrics", "k", "queries"}
@@ -44,13 +50,23 @@ def run(
     """Run a suite and return its table, whose ``attrs["folder"]`` is where it is stored.
 
     ``suite`` is a built-in name, a YAML file or a mapping. ``settings`` override its keys:
-    ``datasets``, ``methods``, ``sizes`` and so on. Trials already in the folder are not run again.
+    ``datasets``, ``methods``, ``sizes`` and so on. A data set may also be an array, a tensor, a
+    data frame, or a pair of rows and labels. Trials already in the folder are not run again.
     With ``dry_run``, nothing is run or written, and the table lists the plan.
     """
+    if isinstance(suite, Mapping):
+        given_here = {name: value for name, value in settings.items() if value is not None}
+        suite, settings = {}, dict(suite) | given_here
+    settings, arrays = set_aside_arrays(settings)
     chosen, observer = load_suite(suite, **settings), observer or Observer()
-    store = Store(out or _default_folder(chosen))
+    folder = Path(out or _default_folder(chosen)).expanduser()
+    if cluster.inside_job():
+        address = address or "auto"
+        if "runtime_resources" in Path.cwd().parts:  # a job's working folder is deleted after it
+            folder = Path.home() / folder
+    store = Store(folder)
     with ExitStack() as stack:
-        datasets = _load_datasets(chosen, observer)
+        datasets = _load_datasets(chosen, arrays, observer)
         if not dry_run:
             stack.enter_context(store.owned())
         embedded = address is None and not cluster.already_connected()
@@ -60,14 +76,21 @@ def run(
         if dry_run:
             from projbench.api.dry_run import plan_table
 
-            return plan_table(plan.chains, datasets, store)
-        changed = _store_plan(plan, store)
+            return plan_table(plan.chains, plan.datasets, store)
         try:
+            changed = _store_plan(plan, store)
             changed |= _execute(plan, store, observer)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            remedy = "Finished trials are kept: free some space and run the same command again"
+            raise OSError(error.errno, f"The disk of {folder} is full. {remedy}.") from error
         finally:
             # Also after Ctrl-C; if the disk is full, the records are what matters.
-            with suppress(OSError):
-                write_tables(table := load_results(store.folder), store.folder)
+            if store.exists():
+                table = load_results(store.folder)
+                with suppress(OSError):
+                    write_tables(table, store.folder)
         if report and (changed or not (store.folder / "report.html").exists()):
             from projbench.report.page import write_report
 
@@ -83,14 +106,19 @@ class _Plan:
     capacity: Capacity
     threads: int
     chains: list[ChainPlan]
+    cases: list[Case]
 
 
 def _default_folder(suite: Suite) -> Path:
     name = re.sub(r"[^\w-]+", "_", suite.name)[:60]
-    return Path("runs") / f"{name}-{fingerprint(suite.model_dump_json(exclude=_ADJUSTABLE))[:6]}"
+    unused = {axis for axis in ("workers", "probes") if not getattr(suite, axis)}
+    settings = suite.model_dump_json(exclude=_ADJUSTABLE | unused)
+    return Path("runs") / f"{name}-{fingerprint(settings)[:6]}"
 
 
-def _load_datasets(suite: Suite, observer: Observer) -> dict[str, Dataset]:
+def _load_datasets(
+    suite: Suite, arrays: dict[str, Given], observer: Observer
+) -> dict[str, Dataset]:
     datasets = {}
     for choice in suite.dataset_choices():
         datasets[choice.name] = data = load_dataset(
@@ -100,28 +128,33 @@ def _load_datasets(suite: Suite, observer: Observer) -> dict[str, Dataset]:
             choice.label,
             choice.scale == "minmax",
             suite.distance,
+            arrays.get(choice.source),
         )
         rows = "any number of" if data.size is None else f"{data.size:,}"
+        training = f"; {train_sizes_for(suite, data)[-1]:,} rows are set aside for training"
         observer.note(
-            f"{data.name}: {rows} rows, {data.features:,} features ({data.note}); "
-            f"{train_sizes_for(suite, data)[-1]:,} rows are set aside for training"
+            f"{data.name}: {rows} rows, {data.features:,} features ({data.note})"
+            + ("" if suite.probes else training)
         )
     return datasets
 
 
 def _plan(suite: Suite, datasets: dict[str, Dataset], store: Store, embedded: bool) -> _Plan:
     nodes = [local_node()] if embedded else cluster.live_nodes() + cluster.possible_nodes()
-    capacity, threads = Capacity(nodes, embedded), suite.threads or default_threads(nodes)
+    capacity = Capacity(nodes, embedded)
+    threads = suite.threads or default_threads(nodes, max(suite.workers, default=1))
     if embedded and threads > nodes[0].cpus:
         raise InputError(f"--threads is {threads}, but this machine has {nodes[0].cpus} cores.")
     if embedded and (suite.resources or suite.accelerator):
         raise InputError("resources and accelerator choose a cluster's nodes; give its --address.")
+    if cases := probe_cases(suite, list(datasets.values())):
+        datasets = {case.data.name: case.data for case in cases}
+        chains = expand_probes(suite, cases, threads, capacity.gpus)
+    else:
+        chains = expand(suite, list(datasets.values()), threads, capacity.gpus)
     commit = _commit()
-    chains = [
-        plan_chain(chain, datasets[chain.dataset], suite, capacity, store, commit)
-        for chain in expand(suite, list(datasets.values()), threads, capacity.gpus)
-    ]
-    return _Plan(suite, datasets, capacity, threads, chains)
+    plans = [plan_chain(c, datasets[c.dataset], suite, capacity, store, commit) for c in chains]
+    return _Plan(suite, datasets, capacity, threads, plans, cases)
 
 
 def _store_plan(plan: _Plan, store: Store) -> bool:
@@ -133,9 +166,12 @@ def _store_plan(plan: _Plan, store: Store) -> bool:
             name: {"rows": data.size, "note": data.note, "image_side": data.image_side}
             for name, data in plan.datasets.items()
         },
+        "probes": {case.data.name: describe_case(case) for case in plan.cases},
         "plan": [p.job.chain.key(size) for p in plan.chains for size in p.job.chain.sizes],
     }
     changed = not store.exists() or store.manifest() != manifest
+    if changed:  # until this run writes its own, the report would pass old results off as current
+        (store.folder / "report.html").unlink(missing_ok=True)
     store.put_manifest(manifest)
     write_text(store.folder / "suite.yaml", yaml.safe_dump(manifest["suite"], sort_keys=False))
     for record in (record for chain in plan.chains for record in chain.skipped):
@@ -162,13 +198,9 @@ def _execute(plan: _Plan, store: Store, observer: Observer) -> bool:
     )
     if not jobs and not unscored:
         return False
-    # Until this run writes its own, the folder's report would pass old results off as current.
     (store.folder / "report.html").unlink(missing_ok=True)
 
-    datasets = dict(plan.datasets)
-    for name, data in datasets.items():
-        if data.size and any(j.chain.dataset == name and j.sizes[-1] > data.size for j in jobs):
-            datasets[name] = growable(data)
+    datasets = {name: _for_workers(data, jobs, unscored) for name, data in plan.datasets.items()}
     with cluster.connected(None):
         from projbench.execution.scheduling.sweep import Sweep
 
@@ -177,6 +209,21 @@ def _execute(plan: _Plan, store: Store, observer: Observer) -> bool:
         on_gpu = any(chain.job.chain.device == "cuda" for chain in plan.chains)
         sweep.score(cuda=on_gpu and any(node.gpus for node in cluster.live_nodes()))
     return True
+
+
+def _for_workers(data: Dataset, jobs: list[Job], unscored: Mapping[Any, Any]) -> Dataset:
+    """With only the rows that this run will touch, and ready to grow if it has to."""
+    if data.size is None:
+        return data
+    mine = [job for job in jobs if job.chain.dataset == data.name]
+    sizes = {(job.chain.split, job.sizes[-1], job.chain.train_size or 0) for job in mine}
+    sizes |= {(split, rows, 0) for name, split, rows in unscored if name == data.name}
+    needed = np.zeros(data.size, bool)
+    for split, size, training in sorted(sizes, key=lambda each: each[0].seed):
+        needed[split.row_numbers(data, min(size, data.size))] = True
+        needed[split.training_numbers(data, training)] = True
+    held = only_rows(data, np.flatnonzero(needed))
+    return growable(held) if any(job.sizes[-1] > data.size for job in mine) else held
 
 
 def _commit() -> str:

@@ -25,8 +25,25 @@ def option(*names: str, text: str, metavar: str | None = None) -> Any:
 
 
 Label = Annotated[
-    str | None, option(text="An array in the file, or a file of labels.", metavar="NAME|FILE")
+    str | None, option(text="A column or array of the data, or a file.", metavar="COLUMN|FILE")
 ]
+
+
+Distance = Annotated[str | None, option(text="euclidean (default) or cosine.")]
+Device = Annotated[str | None, option(text="auto (default), cpu or cuda.")]
+Metrics = Annotated[list[str] | None, option(text="Only this metric; repeatable.")]
+
+
+@app.callback()
+def common(
+    traceback: Annotated[bool, option("--traceback", text="Show an error's traceback.")] = False,
+) -> None:
+    if traceback:
+        os.environ["PROJBENCH_TRACEBACK"] = "1"
+
+
+def _note(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 @app.command()
@@ -34,7 +51,7 @@ def run(
     suite: Annotated[str | None, typer.Argument(help="A built-in suite or a YAML file.")] = None,
     dataset: Annotated[list[str] | None, option(text="Repeatable.", metavar="NAME|PATH")] = None,
     label: Label = None,
-    distance: Annotated[str | None, option(text="euclidean (default) or cosine.")] = None,
+    distance: Distance = None,
     method: Annotated[
         list[str] | None,
         option(text="nnp, 'ssnp[epochs=20]' or ./mine.py:Mine; repeatable.", metavar="SPEC"),
@@ -44,7 +61,11 @@ def run(
         str | None, option(text="Training rows (default 10k, at most half the data).", metavar="N")
     ] = None,
     repeats: Annotated[int | None, option(text="Default 3.")] = None,
-    device: Annotated[str | None, option(text="auto (default), cpu or cuda.")] = None,
+    workers: Annotated[
+        str | None, option(text="Project shards on so many workers at once.", metavar="1,2,4")
+    ] = None,
+    metric: Metrics = None,
+    device: Device = None,
     threads: Annotated[int | None, option(text="For every trial.")] = None,
     timeout: Annotated[
         float | None,
@@ -76,6 +97,8 @@ def run(
             sizes=sizes,
             train_size=train_size,
             repeats=repeats,
+            workers=workers,
+            metrics=metric or None,
             device=device,
             threads=threads,
             timeout=timeout,
@@ -98,25 +121,106 @@ def report(
         option(text="Where to write (default: the folder, or runs/merged for several)."),
     ] = None,
     export: Annotated[
-        bool, option("--export", text="Also write SVG, PNG and PDF figures.")
+        bool, option("--export", text="Also write each figure and table as files.")
     ] = False,
+    predict: Annotated[
+        str | None, option(text="Predict time and memory at these sizes.", metavar="5M,20M")
+    ] = None,
 ) -> None:
     """Rebuild a run's report, or merge several runs into one."""
     from projbench.api.reporting import rebuild
 
-    print(f"Report: {rebuild(folders, out, export).absolute()}")
+    print(f"Report: {rebuild(folders, out, export, predict).absolute()}")
+
+
+@app.command()
+def compare(
+    base: Annotated[Path, typer.Argument(help="A run's folder, or its results.parquet.")],
+    new: Annotated[Path, typer.Argument(help="The run to hold to it.")],
+    min_time: Annotated[float, option(text="Ignore a smaller share (default 0.1).")] = 0.1,
+    min_memory: Annotated[float, option(text="Ignore a smaller share (default 0.1).")] = 0.1,
+    min_quality: Annotated[float, option(text="Ignore a smaller change (default 0.01).")] = 0.01,
+    across_hardware: Annotated[
+        bool, option("--across-hardware", text="Compare times from different hardware.")
+    ] = False,
+    quality_only: Annotated[bool, option("--quality-only", text="Ignore time and memory.")] = False,
+    markdown: Annotated[bool, option("--markdown", text="Print for a pull request.")] = False,
+) -> None:
+    """List what got slower, bigger or worse; exits 1 if anything did."""
+    from projbench.api import comparing
+    from projbench.cli.printing import print_changes
+
+    changes = comparing.compare(
+        base,
+        new,
+        min_time=min_time,
+        min_memory=min_memory,
+        min_quality=min_quality,
+        across_hardware=across_hardware,
+        quality_only=quality_only,
+    )
+    print_changes(changes, markdown)
+    raise typer.Exit(int((changes["verdict"] == "worse").any()))
+
+
+@app.command()
+def embed(
+    data: Annotated[str, typer.Argument(help="A file, a folder or a pattern of shards.")],
+    out: Annotated[Path, option(text="A .npy, .csv, .tsv or .parquet file.", metavar="FILE")],
+    method: Annotated[str | None, option(text="As for run.", metavar="SPEC")] = None,
+    id_: Annotated[
+        str | None, option("--id", text="A column to carry along.", metavar="COLUMN")
+    ] = None,
+    label: Label = None,
+    distance: Distance = None,
+    train_size: Annotated[str, option(text="Training rows (default 10k).", metavar="N")] = "10k",
+    seed: Annotated[int, option(text="Default 0.")] = 0,
+    device: Device = None,
+    threads: Annotated[int | None, option(text="Default: all cores.")] = None,
+    save_model: Annotated[
+        Path | None, option(text="Keep the trained model.", metavar="FILE")
+    ] = None,
+    model: Annotated[
+        Path | None, option(text="Use one in place of --method.", metavar="FILE")
+    ] = None,
+    trust_model: Annotated[
+        bool, option("--trust-model", text="Load a model that is a pickle.")
+    ] = False,
+) -> None:
+    """Lay out every row with one method, in input order."""
+    from projbench.api import embedding
+    from projbench.cli.quiet import libraries_silenced
+
+    with libraries_silenced() as note:
+        layout = embedding.embed(
+            data,
+            method,
+            out=out,
+            id=id_,
+            label=label,
+            distance=distance,
+            train_size=train_size,
+            seed=seed,
+            device=device or "auto",
+            threads=threads,
+            save_model=save_model,
+            model=model,
+            trust_model=trust_model,
+            note=note,
+        )
+    print(f"{len(layout):,} rows: {out.absolute()}")
 
 
 @app.command()
 def score(
     data: Annotated[str, typer.Argument(help="A file of rows, or a public data set's name.")],
-    embedding: Annotated[Path, typer.Argument(help="A file with their 2-D or 3-D layout.")],
+    embedding: Annotated[str, typer.Argument(help="A file with their 2-D or 3-D layout.")],
     label: Label = None,
     distance: Annotated[str, option(text="euclidean (default) or cosine.")] = "euclidean",
     k: Annotated[
         list[int] | None, option("--k", "-k", text="Neighbours (default 7); repeatable.")
     ] = None,
-    metric: Annotated[list[str] | None, option(text="Only this metric; repeatable.")] = None,
+    metric: Metrics = None,
     queries: Annotated[
         str | None, option(text="'all' for exact scores, or rows to sample.")
     ] = None,
@@ -135,6 +239,7 @@ def score(
         embedding,
         label,
         per_row,
+        _note,
         distance=distance,
         metrics=metric or None,
         seed=seed,
@@ -199,8 +304,9 @@ def main() -> None:
     sys.path.append(str(Path.cwd()))  # as for python -m, so that module:Class finds a local module
     try:
         app(prog_name="projbench")
-    except (InputError, OSError) as error:
+    except Exception as error:
         if os.environ.get("PROJBENCH_TRACEBACK"):
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        unforeseen = f"{error!r}. For the details, run projbench --traceback with the same command."
+        _note(f"Error: {error if isinstance(error, InputError | OSError) else unforeseen}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -32,7 +32,7 @@ def print_summary(table: "pd.DataFrame") -> None:
     from projbench.analysis.curves import summary, with_curves
     from projbench.results.table import metric_columns
 
-    table = with_curves(table)
+    folder, table = table.attrs["folder"], with_curves(table)
     metrics = [name for name in metric_columns(table) if name in _HEADINGS]
     costs = {
         "total_s": "total s",
@@ -40,7 +40,13 @@ def print_summary(table: "pd.DataFrame") -> None:
         "project_s": "project s",
         "peak_memory_mb": "MB",
     }
-    for name, medians in summary(table, metrics).groupby("dataset", sort=False):
+    if table["workers"].notna().any():
+        costs |= {"rows_per_s": "rows/s", "parallel_efficiency": "efficiency"}
+    if (table["probe"] != "").any():
+        _print_probes(folder)
+    for name, medians in summary(table[table["probe"] == ""], metrics).groupby(
+        "dataset", sort=False
+    ):
         rows = [
             [row["curve"], size_text(row["n_samples"]), *(number_text(row[cost]) for cost in costs)]
             + [score_text(row[metric]) for metric in metrics]
@@ -56,6 +62,30 @@ def print_summary(table: "pd.DataFrame") -> None:
         print(f"{variant}, {len(trials)} {'noted' if status == 'ok' else status}: {message}")
 
 
+def _print_probes(folder: str) -> None:
+    from projbench.analysis.probes import load_probes
+    from projbench.report.probe_section import probe_sections
+
+    for section in probe_sections(load_probes(folder)):
+        print(
+            section.title, *(result.sentence for result in section.results), sep="\n  ", end="\n\n"
+        )
+
+
+def print_changes(changes: "pd.DataFrame", markdown: bool) -> None:
+    from projbench.report.changes import change_table, conclusion
+    from projbench.report.tables import markdown_text
+
+    table, sentences = change_table(changes), [conclusion(changes), *changes.attrs["notes"]]
+    if markdown:
+        print(f"**{sentences[0]}**", *map(markdown_text, sentences[1:]), end="\n\n")
+        print(table.markdown() if table.rows else "", end="")
+        return
+    if table.rows:
+        print_table(table.headings, table.rows)
+    print(*sentences, sep="\n")
+
+
 def print_plan(table: "pd.DataFrame") -> None:
     shown = [
         "dataset",
@@ -67,15 +97,16 @@ def print_plan(table: "pd.DataFrame") -> None:
         "threads",
         "n_samples",
         "train_size",
+        "workers",
     ]
-    groups = table.fillna({"train_size": 0}).groupby(shown, sort=False)
+    groups = table.fillna({"train_size": 0, "workers": 0}).groupby(shown, sort=False)
     trials = groups.agg(
         repeats=("repeat", "size"), memory=("memory_mb", "max"), seconds=("estimated_s", "max")
     ).reset_index()
     rows = [
         [
             row.dataset,
-            row.variant,
+            row.variant + f" on {row.workers:.0f}" * bool(row.workers),
             row.mode,
             row.device,
             row.action,

@@ -1,10 +1,12 @@
 """Check the arrays that users hand over, without copying large ones."""
 
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from projbench.data.shards import Shards
 from projbench.errors import InputError, unknown_name
 
 DISTANCES = ("euclidean", "cosine")
@@ -12,7 +14,7 @@ _BLOCK_VALUES = 2**18
 
 
 class Checked(NamedTuple):
-    matrix: Any  # a 2-D array, or a sparse matrix in CSR form
+    matrix: Any  # a 2-D array, a sparse matrix in CSR form, or Shards
     magnitude: float  # its largest absolute value
 
 
@@ -23,39 +25,65 @@ def is_sparse(value: Any) -> bool:
 
 
 def dense(matrix: Any) -> np.ndarray:
+    if isinstance(matrix, Shards):
+        return matrix[:]
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
-def check_matrix(value: Any, name: str, distance: str = "euclidean") -> Checked:
-    """Accept a finite table of numbers: an array, data frame, tensor or sparse matrix."""
-    if distance not in DISTANCES:
-        raise unknown_name("distance", distance, DISTANCES)
-    matrix = value.tocsr() if is_sparse(value) else _numbers(value, name)
+def as_matrix(value: Any, name: str) -> Any:
+    """A table of numbers, from an array, data frame, tensor or sparse matrix. None is read."""
+    matrix = value
+    if not isinstance(value, Shards):
+        matrix = value.tocsr() if is_sparse(value) else _numbers(value, name)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(
             f"{name} must be a table of rows and columns; its shape is {matrix.shape}."
         )
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {matrix.dtype}.")
-    magnitude = 0.0
+    return matrix
+
+
+def check_matrix(
+    value: Any, name: str, distance: str = "euclidean", visit: Callable[[Any], None] | None = None
+) -> Checked:
+    """Accept a table of finite numbers. ``visit`` is shown its rows as they go by."""
+    matrix, magnitude = as_matrix(value, name), 0.0
     step = 2**16 if is_sparse(matrix) else max(1, _BLOCK_VALUES // matrix.shape[1])
     for start in range(0, matrix.shape[0], step):
         block = matrix[start : start + step]
-        if block.dtype == np.float16:
-            block = block.astype(np.float32)  # NumPy's float16 reductions are very slow
-        low, high = float(block.min()), float(block.max())
-        if not np.isfinite([low, high]).all():
-            row, column, found = _first_non_finite(block)
+        magnitude = max(magnitude, check_block(block, start, matrix, name, distance))
+        if visit:
+            visit(block)
+    return Checked(matrix, magnitude)
+
+
+def check_block(block: Any, start: int, matrix: Any, name: str, distance: str) -> float:
+    """Check the rows of ``matrix`` from ``start`` on; returns their largest absolute value."""
+    if distance not in DISTANCES:
+        raise unknown_name("distance", distance, DISTANCES)
+    if block.dtype == np.float16 and not is_sparse(block):
+        # NumPy's float16 arithmetic is very slow, but less their signs, the bits sort alike.
+        sizes = block.view(np.uint16) & 0x7FFF
+        magnitude = float(sizes.max().view(np.float16))
+    else:
+        sizes, magnitude = block, float(np.maximum(-float(block.min()), float(block.max())))
+    if not np.isfinite(magnitude):
+        row, column, found = _first_non_finite(block)
+        if isinstance(matrix, Shards):
+            found = "an empty cell or NaN" if found == "NaN" else found
+            raise InputError(f"There is {found} at {matrix.describe(start + row, column)}.")
+        raise InputError(
+            f"{name} has {found} at row {start + row}, column {column} (counting from 0)."
+        )
+    if distance == "cosine":
+        filled = (sizes != 0).sum(axis=1) if is_sparse(sizes) else sizes.any(axis=1)
+        for row in np.flatnonzero(filled == 0)[:1]:
             raise InputError(
-                f"{name} has {found} at row {start + row}, column {column} (counting from 0)."
-            )
-        if distance == "cosine" and (empty := np.flatnonzero((block != 0).sum(axis=1) == 0)).size:
-            raise InputError(
-                f"Row {start + empty[0]} of {name} is all zeros, so it has no cosine distance. "
+                f"Row {start + row} of {name} is all zeros, so it has no cosine distance. "
                 "Remove such rows, or use Euclidean distance."
             )
-        magnitude = max(magnitude, -low, high)
-    return Checked(matrix, magnitude)
+    return magnitude
 
 
 def check_labels(labels: Any, rows: int, name: str = "labels") -> np.ndarray:

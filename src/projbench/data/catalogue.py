@@ -1,4 +1,4 @@
-"""The built-in data sets, and the way from a name or a file to a Dataset."""
+"""The built-in data sets, and the way from a name, a file or an array to a Dataset."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -9,12 +9,15 @@ import numpy as np
 
 from projbench.data import har, images, reuters
 from projbench.data.arrays import check_matrix, dense, is_sparse, min_max, unit_rows
-from projbench.data.dataset import Dataset, fingerprint
-from projbench.data.files import read_table
+from projbench.data.dataset import Dataset, Fingerprint, fingerprint
+from projbench.data.files import find_files, read_table, table_of
+from projbench.data.formats.table import ReadOptions, Table
+from projbench.data.limits import MIN_ROWS, require_memory
 from projbench.data.synthetic import Blobs, Manifolds
 from projbench.errors import InputError, unknown_name
+from projbench.plugins import load_plugin, registered
 
-MIN_ROWS = 4
+IN_MEMORY = "python:"  # begins the source of rows that a program handed over
 
 
 class Entry(NamedTuple):
@@ -22,6 +25,11 @@ class Entry(NamedTuple):
     load: Callable[[], tuple[Any, np.ndarray]]
     rescale: bool = True
     image_side: int | None = None
+
+
+class Given(NamedTuple):
+    rows: Any
+    labels: Any = None
 
 
 def _digits() -> tuple[np.ndarray, np.ndarray]:
@@ -45,16 +53,49 @@ DATASET_NAMES = (*PUBLIC, *GENERATORS)
 
 def check_dataset(source: str, params: dict[str, Any]) -> None:
     """Refuse a wrong name or parameter without reading anything."""
-    if source not in DATASET_NAMES and not Path(source).expanduser().exists():
+    if source in DATASET_NAMES:
+        known = [field.name for field in fields(GENERATORS[source])] if source in GENERATORS else []
+        for name in params.keys() - known:
+            raise unknown_name(f"{source} parameter", name, [*known, "name"])
+        if source in GENERATORS:
+            GENERATORS[source](**params)
+    elif source.startswith(IN_MEMORY) or find_files(source):
+        ReadOptions.of(params)
+    elif Path(source).is_dir():
+        raise InputError(f"The folder {source} has no file of a kind that projbench reads.")
+    elif source not in registered("datasets"):
         if Path(source).suffix or len(Path(source).parts) > 1:
             raise InputError(f"There is no file {source}.")
-        raise unknown_name("data set", source, DATASET_NAMES)
-    known = [field.name for field in fields(GENERATORS[source])] if source in GENERATORS else []
-    for name in params:
-        if name not in known:
-            raise unknown_name(f"{source} parameter", name, [*known, "name", "label", "scale"])
+        raise unknown_name("data set", source, [*DATASET_NAMES, *registered("datasets")])
+
+
+def open_rows(
+    source: str,
+    params: dict[str, Any] | None = None,
+    label: str | None = None,
+    rescale: bool = False,
+    given: Given | None = None,
+) -> Table:
+    """The rows of anything but a generator. A large file has not been read yet, nor checked."""
+    params = params or {}
     if source in GENERATORS:
-        GENERATORS[source](**params)
+        raise InputError(f"{source} is generated, and has no rows of its own. Use a file.")
+    if source in PUBLIC:
+        table, rescale = Table(*PUBLIC[source].load(), source), PUBLIC[source].rescale
+    elif given is not None:
+        options = ReadOptions.of(params | {"label": label})
+        table = table_of(*given, options, source.removeprefix(IN_MEMORY))
+    elif source.startswith(IN_MEMORY):
+        raise InputError(f"{source} was handed over by a Python program. Run that again.")
+    elif not find_files(source) and source in registered("datasets"):
+        table = table_of(_from_plugin(source, params), None, ReadOptions(label=label), source)
+    else:
+        table = read_table(source, ReadOptions.of(params | {"label": label}))
+    if not rescale:
+        return table
+    size, features = table.rows.shape
+    require_memory(8 * size * features, f"Rescaling {source}", "Leave out scale: minmax")
+    return table._replace(rows=min_max(dense(check_matrix(table.rows, source).matrix)))
 
 
 def load_dataset(
@@ -64,6 +105,7 @@ def load_dataset(
     label: str | None = None,
     rescale: bool = False,
     distance: str = "euclidean",
+    given: Given | None = None,
 ) -> Dataset:
     cosine = distance == "cosine"
     if source in GENERATORS:
@@ -79,42 +121,46 @@ def load_dataset(
             cosine=cosine,
             note="generated",
         )
-    labels: np.ndarray | None
-    entry, note = PUBLIC.get(source), "labelled"
-    if entry:
-        rows, labels = entry.load()
-    else:
-        rows, labels, note = read_table(Path(source).expanduser(), label)
-    if rescale or (entry and entry.rescale):
-        rows = min_max(dense(check_matrix(rows, source).matrix))
-    rows, magnitude = check_matrix(rows, source, distance)
-    _check_variety(rows, source, cosine)
-    classes = None
+    table, entry = open_rows(source, params, label, rescale, given), PUBLIC.get(source)
+    described = source.removeprefix(IN_MEMORY)
+    # One pass serves both the check and the fingerprint, since a file may be slow to decode.
+    digest = Fingerprint()
+    visit = None if is_sparse(table.rows) else digest.begin_array(table.rows)
+    rows, magnitude = check_matrix(table.rows, described, distance, visit)
+    _check_variety(rows, described, cosine)
+    classes, labels = None, table.labels
     if labels is not None:
         distinct, labels = np.unique(labels, return_inverse=True)
         classes, labels = len(distinct), labels.astype(np.int32)
-    mark = fingerprint(rows, labels, cosine)
     return Dataset(
         name,
-        mark,
+        digest.finish(*[rows] * is_sparse(rows), labels, cosine),
         rows.shape[1],
         classes,
         rows,
         labels,
         cosine=cosine,
-        note=note,
-        needs_float64=_needs_float64(rows, magnitude),
+        note="labelled" if entry else table.note,
+        needs_float64=needs_float64(rows, magnitude),
         image_side=entry and entry.image_side,
     )
 
 
-def _needs_float64(rows: Any, magnitude: float) -> bool:
+def needs_float64(rows: Any, magnitude: float) -> bool:
     """Whether float32 would blur the rows: far from the origin, close together or out of range."""
     if np.can_cast(rows.dtype, np.float32):
         return False
     sample = dense(rows[:: max(1, rows.shape[0] // 256)]).astype(np.float64)
     spread = np.median(np.abs(sample - np.median(sample, axis=0)).max(axis=1))
     return bool(magnitude > 100 * spread or not 1e-15 < magnitude < 1e15)
+
+
+def _from_plugin(name: str, params: dict[str, Any]) -> Any:
+    load = load_plugin("datasets", name)
+    try:
+        return load(**params)
+    except Exception as error:
+        raise InputError(f"The data set {name} raised {error!r}.") from error
 
 
 def _check_variety(rows: Any, source: str, cosine: bool) -> None:

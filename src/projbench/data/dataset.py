@@ -1,7 +1,7 @@
 """A data set: rows that exist, or rows that can be generated in any number."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -23,7 +23,7 @@ class Generator(Protocol):
 
 @dataclass(frozen=True)
 class Dataset:
-    """Has either ``rows`` (an array or CSR matrix) or a ``generator``."""
+    """Has either ``rows`` (any matrix that is indexed by rows) or a ``generator``."""
 
     name: str
     fingerprint: str
@@ -37,6 +37,7 @@ class Dataset:
     note: str = ""  # how it was read
     image_side: int | None = None  # if rows are square images
     neighbors: np.ndarray | None = None  # of each real row; present when the set must grow
+    in_order: bool = False  # never shuffled, so that a probe changes one thing only
 
     @property
     def size(self) -> int | None:
@@ -55,13 +56,30 @@ class Dataset:
         return np.dtype(np.float64 if self.needs_float64 else np.float32)
 
 
-def fingerprint(*parts: Any) -> str:
+class Fingerprint:
     """A short hash of arrays, sparse matrices and plain values."""
-    digest = hashlib.sha256()
-    for part in parts:
-        for piece in _pieces(part):
-            digest.update(piece)
-    return digest.hexdigest()[:16]
+
+    def __init__(self) -> None:
+        self._digest = hashlib.sha256()
+
+    def begin_array(self, array: Any) -> Callable[[np.ndarray], None]:
+        """Returns what to call with its rows, a block at a time."""
+        self._digest.update(_heading(array))
+        return lambda block: self._digest.update(np.ascontiguousarray(block).data)
+
+    def finish(self, *parts: Any) -> str:
+        for part in parts:
+            for piece in _pieces(part):
+                self._digest.update(piece)
+        return self._digest.hexdigest()[:16]
+
+
+def fingerprint(*parts: Any) -> str:
+    return Fingerprint().finish(*parts)
+
+
+def _heading(array: Any) -> bytes:
+    return f"{array.dtype}{array.shape}".encode()
 
 
 def _pieces(part: Any) -> Iterator[Any]:
@@ -69,7 +87,7 @@ def _pieces(part: Any) -> Iterator[Any]:
         for member in part.shape, part.indptr, part.indices, part.data:
             yield from _pieces(member)
     elif isinstance(part, np.ndarray):
-        yield f"{part.dtype}{part.shape}".encode()
+        yield _heading(part)
         for start in range(0, len(part), 16 * BLOCK_ROWS):
             yield np.ascontiguousarray(part[start : start + 16 * BLOCK_ROWS]).data
     else:

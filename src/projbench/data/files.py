@@ -1,88 +1,183 @@
-"""Users' own arrays, from NumPy files. Nothing is ever unpickled."""
+"""Users' own data: a file, a folder or glob of shards, or something already in memory."""
 
-import zipfile
-import zlib
+import glob
+import re
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from projbench.data.arrays import check_labels
-from projbench.errors import InputError, unknown_name
+from projbench.data.arrays import as_matrix, check_labels, is_sparse
+from projbench.data.formats.table import ReadOptions, Table, listed
+from projbench.data.limits import check_shape
+from projbench.data.shards import Part, Shards
+from projbench.errors import InputError
 
-SUFFIXES = (".npy", ".npz")
-_LABEL_NAMES = ("y", "labels", "label", "target")
+_READERS = {
+    ".npy": "numpy_files",
+    ".npz": "numpy_files",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".h5ad": "h5ad",
+} | {kind + gz: "delimited" for kind in (".csv", ".tsv", ".txt") for gz in ("", ".gz")}
 
 
-class Table(NamedTuple):
-    rows: Any
-    labels: np.ndarray | None
-    note: str  # which parts of the file were used
+def find_files(source: str | Path) -> list[Path]:
+    """In natural order, so that part-2 comes before part-10. Empty if there are none."""
+    path = Path(source).expanduser()
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        # Spark and the like leave _SUCCESS and hidden files beside the shards.
+        inside = [p.relative_to(path) for p in path.rglob("*") if suffix_of(p)]
+        found = [path / p for p in inside if not any(part[0] in "._" for part in p.parts)]
+    else:
+        found = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+
+    def natural(file: Path) -> list[Any]:
+        return [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", str(file))]
+
+    return sorted(filter(Path.is_file, found), key=natural)
 
 
-def read_table(path: Path, label: str | None = None) -> Table:
-    """``label`` is an array's name in the file, or a file of its own."""
-    arrays = _read_arrays(path)
-    if {"format", "data", "shape"} <= arrays.keys():
+def suffix_of(path: Path) -> str | None:
+    return next((suffix for suffix in _READERS if path.name.lower().endswith(suffix)), None)
+
+
+def read_table(source: str | Path, options: ReadOptions) -> Table:
+    """``options.label`` is a column or array of the data, or a file of its own."""
+    label_file = _label_file(options.label)
+    if label_file:
+        options = options.model_copy(update={"label": None})
+    paths = [p for p in find_files(source) if not (label_file and p.samefile(label_file))]
+    if not paths:
+        raise InputError(f"There is no file {source}, or none in it that projbench reads.")
+    if len(kinds := sorted({str(suffix_of(path)) for path in paths})) > 1:
+        raise InputError(
+            f"{source} has files of several kinds ({listed(kinds)}). Choose the shards with a "
+            f"pattern, such as '{Path(source) / '*'}{kinds[0]}'."
+        )
+    tables = [_checked(_reader(path).read(path, options), path) for path in paths]
+    table = tables[0] if len(tables) == 1 else _stacked(tables, paths)
+    return _checked(_labelled_by(label_file, table) if label_file else table, source)
+
+
+def table_of(given: Any, labels: Any, options: ReadOptions, name: str) -> Table:
+    """From an array, tensor, sparse matrix or data frame, or a pair of that and its labels."""
+    if isinstance(given, tuple):
+        given, own_labels = given
+        labels = own_labels if labels is None else labels
+    label_file = _label_file(options.label)
+    if hasattr(given, "columns") and hasattr(given, "rename"):
+        from projbench.data.formats.arrow_tables import from_frame
+
+        inside = options.model_copy(update={"label": None}) if label_file else options
+        table = from_frame(given, inside, name)
+    elif options.label and not label_file:
+        raise InputError(f"{name} has no named columns, so give its labels as an array.")
+    else:
+        table = Table(as_matrix(given, name))
+    if labels is not None:
+        table = _relabelled(table, labels, "an array")
+    return _checked(_labelled_by(label_file, table) if label_file else table, name)
+
+
+def read_layout(source: str | Path, options: ReadOptions) -> tuple[Table, np.ndarray | None]:
+    """A layout, and its points' row numbers if it is one that a run stored; grown rows are cut."""
+    path = Path(source).expanduser()
+    if path.is_file() and suffix_of(path) == ".npz":
+        arrays = _reader(path).read_arrays(path)
+        if {"layout", "rows"} <= arrays.keys():
+            real = arrays["rows"] >= 0
+            return Table(arrays["layout"][real]), arrays["rows"][real]
+    return read_table(source, options), None
+
+
+def order_by_id(ids: np.ndarray | None, others: np.ndarray | None) -> np.ndarray | None:
+    """Where each of ``ids`` stands in ``others``, if that holds the same IDs, each once."""
+    if ids is None or others is None or len(ids) != len(others):
+        return None
+    ours, theirs = ids.astype(str), others.astype(str)
+    order = theirs.argsort()
+    places = order[np.searchsorted(theirs, ours, sorter=order).clip(max=len(order) - 1)]
+    return places if (theirs[places] == ours).all() and np.bincount(places).max() == 1 else None
+
+
+def _reader(path: Path) -> Any:
+    if not (suffix := suffix_of(path)):
+        raise InputError(
+            f"Cannot read {path}: save it as .npy, .npz, .csv, .tsv, .parquet or .h5ad."
+        )
+    return import_module(f"projbench.data.formats.{_READERS[suffix]}")
+
+
+def _checked(table: Table, source: object) -> Table:
+    rows = as_matrix(table.rows, str(source))
+    check_shape(*rows.shape, name=source)  # type: ignore[misc]
+    if table.ids is not None and table.ids.shape != rows.shape[:1]:
+        raise InputError(f"{source} has {rows.shape[0]} rows, but {len(table.ids)} IDs.")
+    if table.labels is None:
+        return table
+    labels = check_labels(table.labels, rows.shape[0], f"the labels in {table.label_name}")
+    return table._replace(labels=labels)
+
+
+def _stacked(tables: list[Table], paths: list[Path]) -> Table:
+    def outline(table: Table) -> dict[str, Any]:
+        return {
+            "number of features": table.rows.shape[1],
+            "feature columns": getattr(table.rows, "columns", ()),
+            "label": table.label_name,
+            "ID": table.id_name,
+            "sparseness": is_sparse(table.rows),
+        }
+
+    first = tables[0]
+    for table, path in zip(tables, paths, strict=True):
+        for what in (
+            what for what, value in outline(table).items() if value != outline(first)[what]
+        ):
+            raise InputError(f"{path} and {paths[0]} cannot be one data set: their {what} differs.")
+    if is_sparse(first.rows):
         from scipy import sparse
 
-        arrays = {"X": sparse.load_npz(path).tocsr()}
-    if label is None:
-        label = next((name for name in _LABEL_NAMES if _is_column(arrays.get(name))), None)
-    labels = (
-        None if label is None else arrays.pop(label) if label in arrays else _labels(label, arrays)
+        rows = sparse.vstack([table.rows for table in tables], format="csr")
+    else:
+        parts = [
+            part
+            for table, path in zip(tables, paths, strict=True)
+            for part in getattr(table.rows, "parts", None)
+            or [Part(len(table.rows), table.rows.view, str(path))]
+        ]
+        dtype = np.result_type(*{table.rows.dtype for table in tables})
+        rows = Shards(parts, first.rows.shape[1], dtype, getattr(first.rows, "columns", ()))
+    labels, ids = (
+        None
+        if getattr(first, field) is None
+        else np.concatenate([getattr(t, field) for t in tables])
+        for field in ("labels", "ids")
     )
-    tables = [name for name, array in arrays.items() if array.ndim == 2]
-    if len(arrays) > 1 and len(tables) != 1 and "X" not in tables:
-        found = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
-        raise InputError(f"{path} should have one 2-D array, or one named X. It has: {found}.")
-    if not arrays:
-        raise InputError(f"{path} holds no rows.")
-    chosen = "X" if "X" in tables else (tables or list(arrays))[0]
-    rows = arrays.pop(chosen)
-    notes = [f"labels from {label}" if label else "no labels"]
-    if arrays:
-        notes.append(f"rows from {chosen}; left out {', '.join(arrays)}")
-    if labels is not None and rows.ndim == 2:
-        labels = check_labels(labels, rows.shape[0], f"the labels in {label}")
-    return Table(rows, labels, "; ".join(notes))
+    remarks = (f"{len(tables):,} files", *first.remarks)
+    return first._replace(rows=rows, labels=labels, ids=ids, remarks=remarks)
 
 
-def read_layout(path: Path) -> tuple[Any, np.ndarray | None]:
-    """A layout, and its points' row numbers if it is one that a run stored; grown rows are cut."""
-    arrays = _read_arrays(path)
-    if not {"layout", "rows"} <= arrays.keys():
-        return read_table(path).rows, None
-    real = arrays["rows"] >= 0
-    return arrays["layout"][real], arrays["rows"][real]
-
-
-def _is_column(array: Any) -> bool:
-    return array is not None and array.shape[1:] in ((), (1,))
-
-
-def _labels(label: str, arrays: dict[str, Any]) -> np.ndarray:
-    path = Path(label).expanduser()
-    if len(arrays) > 1 and not path.suffix:
-        raise unknown_name("label array", label, arrays)
-    found = _read_arrays(path)
-    if len(found) != 1:
-        raise InputError(f"A label file holds one array, but {path} has {len(found)}.")
-    return next(iter(found.values()))
-
-
-def _read_arrays(path: Path) -> dict[str, Any]:
+def _label_file(label: str | None) -> Path | None:
+    if label is None or not suffix_of(path := Path(label).expanduser()):
+        return None
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"Cannot read {path}: save it as {' or '.join(SUFFIXES)} with NumPy.")
-    try:
-        contents = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(contents, np.ndarray):
-            return {"X": np.asarray(contents)}
-        with contents:
-            return dict(contents)
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        pickled = "pickle" in str(error) or "Python objects" in str(error)
-        cause = "it is not a plain array of numbers or text" if pickled else error
-        raise InputError(f"Cannot read {path}: {cause}.") from error
+    return path
+
+
+def _labelled_by(path: Path, table: Table) -> Table:
+    from projbench.data.label_files import read_labels
+
+    labels, ids = read_labels(path, _READERS[str(suffix_of(path))], table.rows.shape[0])
+    order = order_by_id(table.ids, ids)
+    return _relabelled(table, labels if order is None else labels[order], str(path))
+
+
+def _relabelled(table: Table, labels: Any, origin: str) -> Table:
+    left_out = (*table.left_out, *filter(None, [table.label_name]))
+    return table._replace(labels=labels, label_name=origin, left_out=left_out)

@@ -14,6 +14,7 @@ from projbench.execution.clock import Cost
 from projbench.execution.slots import Slot
 from projbench.execution.supervisor import Child, TrialError
 from projbench.methods.base import Context
+from projbench.metrics.pairs import PAIRED_ROWS, paired_distances
 from projbench.results.record import Status, TrialRecord
 from projbench.suite.trials import Chain
 
@@ -32,6 +33,12 @@ class Shared(NamedTuple):
     result: np.ndarray
     cost: Cost
     hardware: str
+
+
+class Projected(NamedTuple):
+    cost: Cost
+    layout: np.ndarray
+    labels: np.ndarray | None
 
 
 class Finished(NamedTuple):
@@ -73,6 +80,8 @@ class Job:
             threads=chain.threads,
             status=status,
             message=message,
+            workers=chain.workers,
+            probe=chain.probe,
             recipe=getattr(variant.method, "recipe", None),
             supervised=variant.supervised,
             n_real=min(size, data.size or size),
@@ -159,12 +168,17 @@ class ChainRun:
         if needed > room:
             raise TrialError("skipped", too_large(needed, room))
 
+    def _begin(self, size: int) -> Child:
+        variant, context = self._chain.variant, self._chain.context(size)
+        self._child = child = self._slot.child((variant.target, self._chain.code))
+        allowance = self._job.timeout + variant.method.compile_seconds + _LOADING_SECONDS
+        self._facts = child.call("begin", variant, context, doing="loading", timeout=allowance)
+        return child
+
     def _start(self, size: int) -> Iterator[Started | Shared]:
         chain, variant, context = self._chain, self._chain.variant, self._chain.context(size)
         yield Started(size, "setting up" if chain.train_size else "loading")
-        self._child = child = self._slot.child((variant.target, chain.code))
-        allowance = self._job.timeout + variant.method.compile_seconds + _LOADING_SECONDS
-        self._facts = child.call("begin", variant, context, doing="loading", timeout=allowance)
+        child = self._begin(size)
         if chain.train_size is None:
             return
 
@@ -207,16 +221,21 @@ class ChainRun:
             cost, result = self._child.call(*request, doing=doing, timeout=timeout)
         return cost, result
 
-    def _project(self, size: int) -> Finished:
-        chain, data, context = self._chain, self._data, self._chain.context(size)
-        self._load(chain.split.rows(data, size), context, fitting=False)
+    def _measure(self, size: int) -> Projected:
+        split, context = self._chain.split, self._chain.context(size)
+        self._load(split.rows(self._data, size), context, fitting=False)
         cost, layout = self._timed(
             "projection",
-            lambda: chain.split.rows(data, size),
+            lambda: split.rows(self._data, size),
             self._job.timeout,
             "project",
             context,
         )
+        return Projected(cost, layout, self._labels)
+
+    def _project(self, size: int) -> Finished:
+        chain, data = self._chain, self._data
+        cost, layout, labels = self._measure(size)
         total = self._setup.then(cost)
         record = replace(
             self._record(size),
@@ -230,28 +249,34 @@ class ChainRun:
             peak_gpu_memory_mb=total.gpu_bytes / 1e6 if chain.device == "cuda" else None,
         )
         arrays = {"layout": layout, "rows": chain.split.row_numbers(data, size).astype(np.int32)}
-        if self._labels is not None:
-            arrays["labels"] = self._labels.astype(np.int32)
+        if labels is not None:
+            arrays["labels"] = labels.astype(np.int32)
+        if chain.repeat == 0:  # the report has the layouts but not the data
+            first = chain.split.rows(data, min(record.n_scored, PAIRED_ROWS)).collect()[0]
+            arrays["distances"] = paired_distances(first, layout)
         self._assess(record, arrays)
         return Finished(record, arrays)
 
     def _assess(self, record: TrialRecord, arrays: dict[str, np.ndarray]) -> None:
         """A broken inverse or classifier is noted, and leaves the timing and the layout valid."""
-        child, scored = self._child, record.n_scored
-        assert child is not None
-        record.model_scores = {} if self._job.assesses else None
-        if not (self._job.assesses and child.call("has_model_scores")):
+        if not self._job.assesses:
             return
+        record.model_scores, scored = {}, record.n_scored
         try:
-            child.load(self._chain.split.rows(self._data, scored))
-            record.model_scores, images = child.call(
-                "assess",
-                arrays["layout"][:scored],
-                self._data.image_side is not None,
-                doing="inverse or classifier",
-                timeout=self._job.timeout,
-            )
+            record.model_scores, images = self._model_scores(0, scored, arrays["layout"][:scored])
             arrays |= images
         except TrialError as error:
             record.message = str(error)
-            self._child = child if child.alive else None
+            self._child = self._child if self._child and self._child.alive else None
+
+    def _model_scores(
+        self, start: int, stop: int, layout: np.ndarray
+    ) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+        assert self._child is not None
+        if not self._child.call("has_model_scores"):
+            return {}, {}
+        self._child.load(self._chain.split.rows(self._data, stop, start))
+        images = self._data.image_side is not None
+        return self._child.call(
+            "assess", layout, images, doing="inverse or classifier", timeout=self._job.timeout
+        )

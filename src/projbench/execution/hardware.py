@@ -32,19 +32,26 @@ class Node:
         return int(min(self.resources.get(name, 0) // need for name, need in request.items()))
 
 
+def room_among(nodes: list[Node], request: dict[str, float]) -> int:
+    return sum(node.room_for(request) * (node.count if node.count > 0 else 10**6) for node in nodes)
+
+
 @cache
 def local_node() -> Node:
     cpus = len(usable_cores())
     limit = Path("/sys/fs/cgroup/cpu.max")  # a container may have less than it can see
     if limit.exists() and (quota := limit.read_text().split())[0] != "max":
         cpus = max(1, min(cpus, int(quota[0]) // int(quota[1])))
+    # Not every Slurm site confines a job to the cores that it was given.
+    cpus = min(cpus, int(os.environ.get("SLURM_CPUS_ON_NODE", cpus)))
     return Node({"CPU": cpus, "GPU": _usable_gpus(), "memory": psutil.virtual_memory().total})
 
 
-def default_threads(nodes: list[Node]) -> int:
-    """As many as let every worker run a trial, and every GPU one of its own."""
+def default_threads(nodes: list[Node], workers: int = 1) -> int:
+    """As many as let every node run a trial, every GPU one of its own, and ``workers`` at once."""
     shares = [node.cpus // max(1, node.gpus) for node in nodes if node.cpus]
-    return max(1, min(_MOST_DEFAULT_THREADS, *shares)) if shares else 1
+    most = min(_MOST_DEFAULT_THREADS, *shares) if shares else 1
+    return next((n for n in range(most, 1, -1) if room_among(nodes, {"CPU": n}) >= workers), 1)
 
 
 def _usable_gpus() -> int:

@@ -78,5 +78,16 @@ def _obstacle(job: Job, data: Dataset, size: int, suite: Suite, capacity: Capaci
             return (
                 "there is no GPU that torch can use: use a CUDA machine, or join one with --address"
             )
-    needed = chain.bytes_needed(size, data.dtype.itemsize)
+    needed, workers = chain.bytes_needed(size, data.dtype.itemsize), chain.workers or 1
+    if workers > size // 2:
+        return f"{size:,} rows are too few to share among {workers} workers"
+    if capacity.embedded and workers > 1:
+        request = {"CPU": float(chain.threads)} | ({"GPU": 1.0} if chain.device == "cuda" else {})
+        if (room := capacity.nodes[0].room_for(request)) < workers:
+            return (
+                f"this machine has room for {room} of {workers} workers: "
+                "lower --threads, or join a cluster with --address"
+            )
+        if workers * needed > (machine := capacity.nodes[0].resources["memory"]):
+            return too_large(workers * needed, machine)
     return too_large(needed, job.memory) if needed > job.memory else None

@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from projbench.data.dataset import Dataset, fingerprint
+from projbench.data.limits import free_memory
 from projbench.data.split import Split
 from projbench.execution.slots import Slot
 from projbench.execution.supervisor import TrialError
 from projbench.methods.base import hash_sources
+from projbench.methods.user_code import survey
+from projbench.metrics.catalogue import METRICS
+from projbench.plugins import provider, registered
 from projbench.results.record import ScoreRecord
 from projbench.suite.schema import Suite
 
+_HELD_SHARE = 0.6  # of free memory; more rows than that are made again for each pass
 _SCORING_TIMEOUT = 24 * 3600  # the suite's timeout is for methods; this only catches a hang
 
 
@@ -28,6 +33,7 @@ class Group:
     split: Split
     rows: int
     layouts: dict[str, np.ndarray]
+    labels: np.ndarray | None
 
 
 def scoring_options(suite: Suite) -> dict[str, Any]:
@@ -36,7 +42,12 @@ def scoring_options(suite: Suite) -> dict[str, Any]:
 
 def scoring_id(suite: Suite) -> str:
     """Changes when stored scores must be redone."""
-    return fingerprint(scoring_options(suite), hash_sources("metrics", "kernels"))[:8]
+    others = [
+        (provider("metrics", name), survey(f"import {registered('metrics')[name].module}")[0])
+        for name in suite.metrics
+        if name not in METRICS
+    ]
+    return fingerprint(scoring_options(suite), hash_sources("metrics", "kernels"), *others)[:8]
 
 
 def score_groups(
@@ -50,7 +61,10 @@ def score_groups(
         }
         try:
             child = slot.child("scoring")
-            child.load(group.split.rows(data, group.rows))
+            if group.rows * data.features * data.dtype.itemsize < _HELD_SHARE * free_memory():
+                child.load(group.split.rows(data, group.rows))
+            else:
+                child.call("stream", data, group.split, group.rows, group.labels)
             found = child.call(
                 "score", group.layouts, chosen, doing="scoring", timeout=_SCORING_TIMEOUT
             )

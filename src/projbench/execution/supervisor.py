@@ -40,6 +40,9 @@ class TrialError(Exception):
         super().__init__(message)
         self.status: Status = status
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrialError, (self.status, str(self))
+
 
 class Child:
     """A process whose thread count is fixed before any library loads."""

@@ -2,7 +2,6 @@
 
 import copy
 import gc
-import random
 import sys
 import time
 from collections.abc import Callable
@@ -10,13 +9,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from projbench.data.arrays import check_matrix
+from projbench.data.dataset import Dataset
+from projbench.data.split import Split
 from projbench.errors import InputError
 from projbench.execution.clock import Cost, measure
 from projbench.execution.hardware import cpu_model, describe_hardware, gpu_model
 from projbench.methods.base import Context, Method
+from projbench.methods.outputs import checked_layout, on_host, seed_globally
 from projbench.methods.variant import Variant
 from projbench.metrics.model_outputs import inverse_mse, label_accuracy
 
@@ -115,12 +118,23 @@ class Workbench:
 
         def ready() -> Callable[[np.ndarray], Any]:
             if self._variant.mode == "trained":
-                return lambda rows: _on_host(self._model.transform(rows))
+                return lambda rows: on_host(self._model.transform(rows))
             model = self._build(self._variant.method, context)
-            return lambda rows: _on_host(model.fit_transform(rows, *labels))
+            return lambda rows: on_host(model.fit_transform(rows, *labels))
 
         cost, layout = measure(ready, self.rows, self._synchronize)
-        return cost, _checked_layout(layout, len(self.rows))
+        return cost, checked_layout(layout, len(self.rows))
+
+    def export_model(self) -> bytes:
+        """For the other workers of a sharded trial; it is never stored."""
+        return cloudpickle.dumps((self._model, self._true_labels))
+
+    def adopt_model(self, exported: bytes) -> None:
+        self._model, self._true_labels = cloudpickle.loads(exported)
+
+    def stream(self, data: Dataset, split: Split, size: int, labels: np.ndarray | None) -> None:
+        """In place of loading rows that are too many to hold."""
+        self.rows, self.labels = split.streamed(data, size), labels  # type: ignore[assignment]
 
     def has_model_scores(self) -> bool:
         return hasattr(self._model, "inverse_transform") or self._classifies()
@@ -134,13 +148,13 @@ class Workbench:
             part = slice(start, start + step)
             rows, found = self.rows[part], {}
             if hasattr(self._model, "inverse_transform"):
-                rebuilt = _on_host(self._model.inverse_transform(layout[part].copy()))
+                rebuilt = on_host(self._model.inverse_transform(layout[part].copy()))
                 found["inverse_mse"] = inverse_mse(rows, check_matrix(rebuilt, "the inverse")[0])
                 if images and not start:
                     arrays["images"] = np.stack([rows[:_SHOWN_IMAGES], rebuilt[:_SHOWN_IMAGES]])
             if self._classifies():
                 truth = self._true_labels(rows, None if self.labels is None else self.labels[part])
-                found["label_accuracy"] = label_accuracy(truth, _on_host(self._model.predict(rows)))
+                found["label_accuracy"] = label_accuracy(truth, on_host(self._model.predict(rows)))
             for name, estimate in found.items():
                 totals[name] = totals.get(name, 0) + estimate.value * len(rows)
         return {name: total / len(self.rows) for name, total in totals.items()}, arrays
@@ -184,11 +198,7 @@ class Workbench:
         return model
 
     def _build(self, method: Method, context: Context) -> Any:
-        # For methods that take no seed and draw from a global generator.
-        random.seed(context.seed)
-        np.random.seed(context.seed)
-        if torch := sys.modules.get("torch"):
-            torch.manual_seed(context.seed)
+        seed_globally(context.seed)
         return method.build(context)
 
     def _charge_warmup(self, start: float) -> None:
@@ -222,18 +232,3 @@ def _twin(model: Any) -> Any:
 def _other_rows(rows: np.ndarray) -> np.ndarray:
     """Rows like these but equal to none, so that no cache keyed on the data can be filled."""
     return rows + (np.roll(rows, 1, axis=0) - rows) / 16
-
-
-def _on_host(values: Any) -> np.ndarray:
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-    elif hasattr(values, "__cuda_array_interface__"):
-        values = values.get() if hasattr(values, "get") else values.copy_to_host()
-    return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
-
-
-def _checked_layout(layout: np.ndarray, size: int) -> np.ndarray:
-    if layout.shape != (size, 2):
-        raise InputError(f"the layout has shape {layout.shape}, not {(size, 2)}")
-    layout = check_matrix(layout, "the layout").matrix
-    return np.array(layout, np.float32 if layout.dtype == np.float32 else np.float64, order="C")

@@ -31,6 +31,8 @@ class Space:
     ``magnitude`` is the largest absolute value. With ``cosine``, rows are scaled to unit length.
     """
 
+    may_reside = True  # whether the matrix is worth converting whole, if there is room
+
     def __init__(
         self,
         matrix: Any,
@@ -51,7 +53,7 @@ class Space:
         self._dtype = np.dtype(np.float32 if fits_float32 else np.float64)
 
         budget = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else _HOST_BUDGET
-        fits = self.size * self.width * self._dtype.itemsize <= budget
+        fits = self.may_reside and self.size * self.width * self._dtype.itemsize <= budget
         usable_in_place = (
             device.type == "cpu"
             and isinstance(matrix, np.ndarray)
@@ -91,6 +93,9 @@ class Space:
         if self._resident is not None:
             return self._resident.index_select(0, self._order[positions])
         return self._convert(self._matrix[self._order[positions].cpu().numpy()])
+
+    def expect(self, positions: Tensor) -> None:
+        """These rows are about to be taken, some of them many times."""
 
     def centred(self, rows: Tensor) -> Tensor:
         return (rows - self._centre).float()

@@ -13,7 +13,7 @@ from typing import Any
 
 from projbench.errors import InputError, unknown_name
 from projbench.methods.base import Context, Method, version
-from projbench.methods.user_code import survey
+from projbench.methods.user_code import make_importable, survey, travelling
 
 # Constructor parameters that are filled from the trial, if the class has them.
 _FROM_CONTEXT = {
@@ -28,16 +28,18 @@ _FROM_CONTEXT = {
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Custom(Method):
-    """Carries a file's text, so that workers need no copy of the file."""
+    """Carries the text of its file and of those beside it that it imports, for the workers."""
 
     place: str
     class_name: str
     source: str | None
+    home: str  # the folder where it was found, or where the command runs
     params: dict[str, Any]
     accepted: tuple[str, ...] = ()
     code_hash: str = ""
     distributions: tuple[str, ...] = ()
     missing: str | None = None
+    companions: tuple[tuple[str, bytes], ...] = ()
 
     @classmethod
     def locate(cls, target: str, params: dict[str, Any]) -> "Custom":
@@ -49,7 +51,8 @@ class Custom(Method):
                     source = file.read()
             except (OSError, SyntaxError, UnicodeError) as error:
                 raise InputError(f"Cannot read the method file {place}: {error}") from error
-        return cls(place=place, class_name=class_name, source=source, params=params)
+        home = Path.cwd() if source is None else Path(place).expanduser().absolute().parent
+        return cls(place=place, class_name=class_name, source=source, home=str(home), params=params)
 
     def inspect(self) -> type | None:
         """Import the class and note what it takes. None if a module it needs is not installed."""
@@ -67,7 +70,8 @@ class Custom(Method):
         if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
             for name in self.params.keys() - parameters.keys():
                 raise unknown_name(f"{self.class_name} parameter", name, parameters)
-        self.code_hash, self.distributions = survey(self.source or f"import {self.place}")
+        self.code_hash, self.distributions, files = survey(self.source or f"import {self.place}")
+        self.companions = travelling(files, Path(self.home))
         return found
 
     def settings(self, context: Context) -> dict[str, Any]:
@@ -89,6 +93,7 @@ class Custom(Method):
         return self.code_hash
 
     def _load(self) -> Any:
+        make_importable(self.companions, self.home)
         module = import_module(self.place) if self.source is None else _run(self.source, self.place)
         try:
             return reduce(getattr, self.class_name.split("."), module)
@@ -102,6 +107,5 @@ def _run(source: str, path: str) -> ModuleType:
     module = ModuleType(f"projbench_user_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
     module.__file__ = path
     sys.modules[module.__name__] = module
-    sys.path.append(str(Path(path).expanduser().absolute().parent))  # for files that it imports
     exec(compile(source, path, "exec"), vars(module))
     return module

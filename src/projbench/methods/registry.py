@@ -4,6 +4,7 @@ from importlib import import_module
 
 from projbench.errors import unknown_name
 from projbench.methods.base import Method
+from projbench.plugins import registered
 
 _ADAPTERS = {
     "nnp": "networks:NNPMethod",
@@ -26,6 +27,6 @@ METHOD_NAMES = tuple(_ADAPTERS)
 
 def adapter_class(name: str) -> type[Method]:
     if name not in _ADAPTERS:
-        raise unknown_name("method", name, _ADAPTERS)
+        raise unknown_name("method", name, [*_ADAPTERS, *registered("methods")])
     module, _, attribute = _ADAPTERS[name].partition(":")
     return getattr(import_module(f"projbench.methods.adapters.{module}"), attribute)

@@ -2,29 +2,81 @@
 
 import ast
 import hashlib
+import importlib.abc
 import sys
 import sysconfig
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
-from importlib.util import find_spec
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, spec_from_loader
 from pathlib import Path
 
+_MOST_TRAVELLING_BYTES = 2**21
 
-def survey(source: str) -> tuple[str, tuple[str, ...]]:
-    """A hash of this code and all local code that it imports, and the installed packages it uses.
+
+def survey(source: str) -> tuple[str, tuple[str, ...], list[Path]]:
+    """A hash of this code and of all local code that it imports, the installed packages that it
+    uses, and those local files.
 
     Local code, an editable install included, can change without any version number changing.
     """
     digest, seen, pending = hashlib.sha256(), {"projbench"}, [source.encode()]
     distributions: set[str] = set()
+    files: list[Path] = []
     while pending:
         digest.update(text := pending.pop())
         for name in sorted(_imported(text) - seen - sys.stdlib_module_names):
             seen.add(name)
             distributions.update(_providers().get(name, []))
-            pending += [path.read_bytes() for path in _local_files(name)]
-    return digest.hexdigest()[:16], tuple(sorted(distributions))
+            files += (found := _local_files(name))
+            pending += [path.read_bytes() for path in found]
+    return digest.hexdigest()[:16], tuple(sorted(distributions)), files
+
+
+def travelling(files: list[Path], home: Path) -> tuple[tuple[str, bytes], ...]:
+    """The Python files under ``home``, unless they are so many that they are better installed."""
+    near = [file for file in files if file.suffix == ".py" and file.is_relative_to(home)]
+    if sum(file.stat().st_size for file in near) > _MOST_TRAVELLING_BYTES:
+        return ()
+    return tuple((str(file.relative_to(home)), file.read_bytes()) for file in near)
+
+
+@cache
+def make_importable(files: tuple[tuple[str, bytes], ...], home: str) -> None:
+    """Where a machine's own copy is missing or differs, these files take its place."""
+    texts = {Path(name): text for name, text in files}
+    places = [Path(place) for place in [*sys.path, home]]
+    if all(_first_copy(name, places) == text for name, text in texts.items()):
+        sys.path.append(home)
+    else:
+        sys.meta_path.insert(0, _Carried(texts))
+
+
+def _first_copy(name: Path, places: list[Path]) -> bytes | None:
+    return next(((p / name).read_bytes() for p in places if (p / name).is_file()), None)
+
+
+class _Carried(importlib.abc.SourceLoader):
+    """Imports from memory, so that a process that is killed leaves no files behind."""
+
+    def __init__(self, texts: dict[Path, bytes]) -> None:
+        self._texts = texts
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        stem = Path(*name.split("."))
+        if Path(self.get_filename(name)) in self._texts:
+            return spec_from_loader(name, self)
+        is_folder = any(stem in file.parents for file in self._texts)
+        return ModuleSpec(name, None, is_package=True) if is_folder else None
+
+    def get_filename(self, fullname: str) -> str:
+        stem = Path(*fullname.split("."))
+        package = stem / "__init__.py"
+        return str(package if package in self._texts else stem.with_suffix(".py"))
+
+    def get_data(self, path: str) -> bytes:
+        return self._texts[Path(path)]
 
 
 def _imported(text: bytes) -> set[str]:

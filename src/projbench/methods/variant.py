@@ -9,6 +9,7 @@ from projbench.methods.custom import Custom
 from projbench.methods.registry import METHOD_NAMES, adapter_class
 from projbench.methods.settings import check_settings
 from projbench.methods.spec import format_spec, parse_spec
+from projbench.plugins import registered
 
 _OPTIONS = {
     "mode": ("trained", "direct"),
@@ -38,6 +39,10 @@ class Variant:
         if ":" in target:
             custom = Custom.locate(target, params)
             return cls._assemble(target, requested, custom, custom.class_name, {})
+        if target not in METHOD_NAMES and target in registered("methods"):
+            entry = registered("methods")[target]
+            custom = Custom.locate(f"{entry.module}:{entry.attr}", params)
+            return cls._assemble(target, requested, custom, target, {})
         adapter = adapter_class(target)
         known = [field.name for field in fields(adapter)]
         for key in params:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from projbench.errors import InputError, unknown_name
+from projbench.plugins import load_plugin, provider, registered
 
 
 class Metric(NamedTuple):
     title: str
-    higher_is_better: bool
+    higher_is_better: bool | None  # None if that is not known
     needs: str  # what it takes besides the data and the layout
     meaning: str
 
@@ -38,11 +39,24 @@ METRICS = {
 
 
 def choose_metrics(names: Iterable[str] | str | None) -> list[str]:
-    """The named metrics in the catalogue's order; None means all."""
+    """The named metrics in the catalogue's order, then registered ones; None means all built in."""
     chosen = list(METRICS if names is None else [names] if isinstance(names, str) else names)
     if not chosen:
         raise InputError(f"No metric was named. Choose from: {', '.join(METRICS)}.")
-    for name in chosen:
-        if name not in METRICS:
-            raise unknown_name("metric", name, METRICS)
-    return [name for name in METRICS if name in chosen]
+    others = [name for name in dict.fromkeys(chosen) if name not in METRICS]
+    for name in others:
+        if name not in registered("metrics"):
+            raise unknown_name("metric", name, [*METRICS, *registered("metrics")])
+    return [name for name in METRICS if name in chosen] + others
+
+
+def describe_metric(column: str) -> Metric:
+    """Of a table's column, such as ``continuity@20``, even if its package is no longer here."""
+    name, _, k = column.partition("@")
+    if name in METRICS:
+        return METRICS[name]._replace(title=METRICS[name].title + f", k = {k}" * bool(k))
+    if name not in registered("metrics"):
+        return Metric(name, None, "", "From a package that is not installed here")
+    function = load_plugin("metrics", name)
+    meaning = (function.__doc__ or f"From {provider('metrics', name)}").strip().splitlines()[0]
+    return Metric(name, getattr(function, "higher_is_better", None), "", meaning.rstrip("."))

@@ -8,15 +8,19 @@ import numpy as np
 import torch
 
 from projbench.data.arrays import check_labels, check_matrix
+from projbench.data.shards import Shards
 from projbench.errors import InputError
 from projbench.kernels.device import on_device, resolve_device
 from projbench.kernels.ranks import nearest_and_ranks
 from projbench.kernels.space import Space
 from projbench.metrics import neighborhoods
+from projbench.metrics.catalogue import METRICS
 from projbench.metrics.estimate import Estimate, corrected_mean, mean_of_rows
 from projbench.metrics.neighborhoods import Neighborhoods
+from projbench.metrics.registered import plugin_score
 from projbench.metrics.sampling import MAX_K, ROUGH_RIVALS, Queries, plan_sampling
 from projbench.metrics.shepard import shepard_correlations
+from projbench.metrics.streamed import StreamedSpace
 from projbench.metrics.stress import ExactStress, sampled_stress
 
 ROW_METRICS = ("trustworthiness", "continuity", "neighborhood_hit", "knn_recall")
@@ -42,10 +46,14 @@ class Scorer:
     ) -> None:
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-        self.matrix, magnitude = check_matrix(rows, "the data", distance)
+        # A run's own rows: checked when they were loaded, and shuffled.
+        streamed = isinstance(rows, Shards)
+        self.matrix, magnitude = (rows, 0) if streamed else check_matrix(rows, "the data", distance)
         self._size, width = self.matrix.shape
         self._seed, self._device = seed, resolve_device(device)
-        self._order = self._rng(_TIES).permutation(self._size)
+        self._order = np.arange(self._size)
+        if not streamed:
+            self._rng(_TIES).shuffle(self._order)
         self.labels = None if labels is None else check_labels(labels, self._size)
         self._metrics = [m for m in metrics if m != "neighborhood_hit" or labels is not None]
         by_row = any(name in self._metrics for name in ROW_METRICS)
@@ -55,8 +63,13 @@ class Scorer:
         self._queries = np.sort(drawn[: self._sampling.queries])
         self._rough_queries = np.sort(drawn) if "trustworthiness" in metrics else self._queries
         self._query_slots = np.searchsorted(self._rough_queries, self._queries)
+        self._given_layouts, self._cosine = list(layouts.values()), distance == "cosine"
         self._layouts = [self._layout_space(layout, name) for name, layout in layouts.items()]
-        self._data = Space(self.matrix, self._order, self._device, magnitude, distance == "cosine")
+        self._data = (
+            StreamedSpace(rows, self._device)
+            if streamed
+            else Space(self.matrix, self._order, self._device, magnitude, distance == "cosine")
+        )
         exact = "stress" in self._metrics and len(self._queries) == self._size
         self._exact_stress = ExactStress(self._layouts) if exact else None
         with on_device(self._device):
@@ -84,6 +97,9 @@ class Scorer:
                 if name in self._metrics:
                     for result, estimate in zip(results, measure(), strict=True):
                         result[name] = estimate
+        for name in (name for name in self._metrics if name not in METRICS):
+            for result, layout in zip(results, self._given_layouts, strict=True):
+                result[name] = plugin_score(name, self.matrix, layout, self.labels, self._cosine)
         return results
 
     def _row_means(self, layout: int) -> dict[str, Estimate]:
@@ -125,6 +141,7 @@ class Scorer:
             nearest_and_ranks(one, rough_queries, layout_k, nothing)[0] for one in self._layouts
         ]
         ranked = torch.cat(in_layouts, dim=1) if k_for("trustworthiness", "knn_recall") else nothing
+        self._data.expect(torch.cat([rough_queries, ranked.flatten()]))
         in_data, data_ranks = nearest_and_ranks(
             self._data, queries, k_for("continuity"), ranked[slots], self._exact_stress
         )

@@ -10,6 +10,11 @@ def size_text(rows: float) -> str:
     return f"{rows:,.0f}"
 
 
+def rough_size_text(rows: float) -> str:
+    """To two significant digits."""
+    return size_text(float(f"{rows:.2g}"))
+
+
 def number_text(value: float) -> str:
     """Three significant digits, and never an exponent."""
     if math.isnan(value):

@@ -4,9 +4,11 @@ import base64
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 _SIDE = 300
+_SHEPARD_SIDE = 180
+_MOST_POINTS = 1_000_000  # they are in random order, and more would change no pixel
 # Tol's muted and bright sets.
 _CLASS_COLORS = np.array(
     [
@@ -29,26 +31,42 @@ _CLASS_COLORS = np.array(
 )
 
 
-def layout_picture(layout: np.ndarray, labels: np.ndarray | None) -> str:
-    """Each pixel has the mean colour of its points, and is as dark as they are dense."""
-    # A few strays would otherwise squeeze everything else into a corner.
-    low, high = np.quantile(layout[:100_000].astype(np.float64), [0.001, 0.999], axis=0)
+def layout_picture(
+    layout: np.ndarray, labels: np.ndarray | None, side: int = _SIDE, whole: bool = False
+) -> str:
+    """Unless ``whole``, a few strays go to the edge instead of squeezing the rest together."""
+    layout = layout[:_MOST_POINTS]
+    share = 0 if whole else 0.001
+    low, high = np.quantile(layout[:100_000].astype(np.float64), [share, 1 - share], axis=0)
     span = 1.1 * float((high - low).max()) or 1.0
-    place = ((layout - (low + high) / 2) / span + 0.5) * _SIDE
-    x, y = np.clip(place, 0, _SIDE - 3).astype(int).T
-    pixel = (_SIDE - 3 - y) * _SIDE + x
-    colors = _CLASS_COLORS[0 if labels is None else labels % len(_CLASS_COLORS)]
-    colors = np.broadcast_to(colors, (len(pixel), 3))
-    dot = range(3 if len(pixel) <= 3000 else 2 if len(pixel) <= 20_000 else 1)
-    pixel = np.concatenate([pixel + across + down * _SIDE for across in dot for down in dot])
-    colors = np.tile(colors, (len(dot) ** 2, 1))
-    counts = np.bincount(pixel, minlength=_SIDE**2)[:, None]
-    sums = np.stack([np.bincount(pixel, channel, _SIDE**2) for channel in colors.T], axis=1)
+    classes = np.zeros(len(layout), int) if labels is None else labels[:_MOST_POINTS]
+    place = (layout - (low + high) / 2) / span + 0.5
+    picture = _density(place, _CLASS_COLORS[classes % len(_CLASS_COLORS)], side)
+    if whole:  # a class of one row, such as an outlier, would be lost among the rest
+        for x, y in place[np.bincount(classes)[classes] == 1][:3] * side:
+            ImageDraw.Draw(picture).circle((x + 1, side - 2 - y), 5, outline="#D55E00", width=2)
+    return _data_url(picture.quantize(128))
+
+
+def shepard_picture(distances: np.ndarray, color: str) -> str:
+    place = distances / (1.05 * distances.max(axis=0)).clip(min=1e-30)
+    colors = np.tile(list(bytes.fromhex(color[1:])), (len(place), 1))
+    return _data_url(_density(place, colors, _SHEPARD_SIDE, dot=2).quantize(16))
+
+
+def _density(place: np.ndarray, colors: np.ndarray, side: int, dot: int = 0) -> Image.Image:
+    """Each pixel has the mean colour of its points, and is as dark as they are dense."""
+    x, y = np.clip(place * side, 0, side - 3).astype(int).T
+    pixel = (side - 3 - y) * side + x
+    crowding = len(pixel) * (_SIDE / side) ** 2
+    steps = range(dot or (3 if crowding <= 3000 else 2 if crowding <= 20_000 else 1))
+    pixel = np.concatenate([pixel + across + down * side for across in steps for down in steps])
+    colors = np.tile(colors, (len(steps) ** 2, 1))
+    counts = np.bincount(pixel, minlength=side**2)[:, None]
+    sums = np.stack([np.bincount(pixel, channel, side**2) for channel in colors.T], axis=1)
     ink = 1 - np.exp(-1.5 * np.sqrt(counts / np.median(counts[counts > 0])))
     picture = 255 + ink * (sums / np.maximum(counts, 1) - 255)
-    return _data_url(
-        Image.fromarray(picture.reshape(_SIDE, _SIDE, 3).astype(np.uint8)).quantize(128)
-    )
+    return Image.fromarray(picture.reshape(side, side, 3).astype(np.uint8))
 
 
 def image_strip(rows: np.ndarray, side: int) -> str:

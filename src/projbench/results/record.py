@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FORMAT = 1
+FORMAT = 2  # 1 lacks the fields that have come since, whose defaults are right for it
 Status = Literal["ok", "skipped", "timeout", "out_of_memory", "failed"]
 
 
@@ -39,6 +39,9 @@ class TrialRecord:
     cpu_s: float | None = None
     effective_threads: float | None = None  # CPU time over wall time
     timed_calls: int | None = None
+    workers: int | None = None  # None unless it was projected in shards
+    streamed_s: float | None = None  # projecting the shards, with their loading
+    probe: str = ""
     epochs: int | None = None
     recipe: str | None = None
     supervised: bool = False

@@ -15,6 +15,16 @@ from projbench.errors import InputError
 from projbench.results.record import FORMAT, ScoreRecord, TrialRecord
 
 _PARTIAL = ".partial"
+_WRITTEN = (
+    "report.html",
+    "results.csv",
+    "results.parquet",
+    "suite.yaml",
+    "figures",
+    "tables",
+    "probes.csv",
+    "published.csv",
+)
 
 
 @contextmanager
@@ -44,7 +54,7 @@ class Store:
     def owned(self) -> Iterator[None]:
         """Keep other runs out. The system drops the lock when its holder dies, however it dies."""
         if not (self.exists() or (self.folder / ".lock").exists()):
-            for name in "report.html", "results.csv", "results.parquet", "suite.yaml", "figures":
+            for name in _WRITTEN:
                 if (self.folder / name).exists():
                     raise InputError(
                         f"{self.folder} is not projbench's folder, and this would overwrite its "
@@ -98,7 +108,10 @@ class Store:
         return self._layout_path(key).is_file()
 
     def layout(self, key: str) -> dict[str, np.ndarray]:
-        """``layout``, ``rows`` (-1 for a grown one) and, if the data has them, ``labels``."""
+        """``layout``, ``rows`` (-1 for a grown one) and, if the data has them, ``labels``.
+
+        A first repeat also has ``distances``: some pairs' in the data, beside those in the layout.
+        """
         with np.load(self._layout_path(key), allow_pickle=False) as arrays:
             return dict(arrays)
 
@@ -126,6 +139,6 @@ class Store:
             return None
         except (ValueError, KeyError) as error:
             raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from error
-        if version != FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise InputError(f"{path} has format {version}, from a newer projbench. Upgrade.")
         return fields

@@ -1,19 +1,20 @@
 """A run's records as one table: a row per data set, method, size and repeat."""
 
 import json
+import re
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import pandas as pd
 
-from projbench.metrics.catalogue import METRICS
+from projbench.errors import InputError
 from projbench.results.record import ScoreRecord, TrialRecord
 from projbench.results.store import Store, atomic_write, write_text
 
 _COLUMNS = [field.name for field in fields(TrialRecord) if field.name != "model_scores"]
 _SUFFIXES = {"": "value", "_low": "low", "_high": "high"}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_START = r"[=+\-@\t\r]"
 
 
 def load_results(folder: str | Path, *, include_stale: bool = False) -> pd.DataFrame:
@@ -36,12 +37,28 @@ def load_results(folder: str | Path, *, include_stale: bool = False) -> pd.DataF
     table = pd.DataFrame(rows, columns=[*_COLUMNS[:first], *numbers, *_COLUMNS[first:]])
     table = table.astype(_number_types() | dict.fromkeys(numbers, "float64"))
     table.insert(first, "k", manifest["suite"]["k"][0])
+    table.insert(table.columns.get_loc("streamed_s"), "parallel_efficiency", _efficiency(table))
+    table.insert(
+        table.columns.get_loc("workers"), "rows_per_s", table["n_samples"] / table["project_s"]
+    )
     return table.assign(current=table["key"].isin(planned)) if include_stale else table
+
+
+def load_table_file(path: Path) -> pd.DataFrame:
+    """A run's ``results.parquet``, of any format."""
+    try:
+        table = pd.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is neither a run's folder nor its results.parquet.") from error
+    if not {"data_fingerprint", "spec", "status"} <= set(table):
+        raise InputError(f"{path} is not a table that projbench wrote.")
+    since_format_1 = {"workers": float("nan"), "probe": ""}
+    return table.assign(**{name: v for name, v in since_format_1.items() if name not in table})
 
 
 def metric_columns(table: pd.DataFrame) -> list[str]:
     """The metrics that have any value, without their intervals' columns."""
-    names = [name for name in table if name.partition("@")[0] in METRICS and f"{name}_low" in table]
+    names = [name for name in table if f"{name}_low" in table]
     return [name for name in names if table[name].notna().any()]
 
 
@@ -55,14 +72,21 @@ def as_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def inert(value: Any) -> Any:
-        return (
-            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
-        )
+        return f"'{value}" if isinstance(value, str) and re.match(FORMULA_START, value) else value
 
     text = {
         name: table[name].map(inert) for name in table.select_dtypes(exclude=["number", "bool"])
     }
     return table.assign(**text).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def _efficiency(table: pd.DataFrame) -> pd.Series:
+    """Worker-seconds on the fewest workers that ran, over worker-seconds here."""
+    sharded = table[table["workers"].notna() & (table["status"] == "ok")].sort_values("workers")
+    spent = sharded["project_s"] * sharded["workers"]
+    same = ["data_fingerprint", "dataset", "variant", "source_hash", "hardware", "threads"]
+    same += ["n_samples", "train_size", "scored_on", "seed"]
+    return spent.groupby([sharded[name] for name in same]).transform("first") / spent
 
 
 def _row(record: TrialRecord, scored: ScoreRecord, wanted: list[str]) -> dict[str, Any]:

@@ -8,8 +8,10 @@ import yaml
 from pydantic import ValidationError
 
 from projbench.data.catalogue import DATASET_NAMES
+from projbench.data.files import find_files
 from projbench.errors import InputError, unknown_name
 from projbench.suite.schema import Suite
+from projbench.suite.sources import split_source
 
 _BUILT_IN = Path(__file__).parent / "builtin"
 
@@ -59,7 +61,23 @@ def _read(source: str) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(given, dict):
         raise InputError(f"{path} should hold settings such as 'datasets:' and 'methods:'.")
-    return {"name": path.stem} | _anchored(given, path.absolute().parent)
+    folder = path.absolute().parent
+    if "datasets" in given:
+        given["datasets"] = _anchored_data(given["datasets"], folder)
+    return {"name": path.stem} | _anchored(given, folder)
+
+
+def _anchored_data(entry: Any, folder: Path) -> Any:
+    """A data set may also be a folder or a pattern, and have options."""
+    if isinstance(entry, list):
+        return [_anchored_data(item, folder) for item in entry]
+    if isinstance(entry, dict) and "dataset" in entry:
+        return entry | {"dataset": _anchored_data(entry["dataset"], folder)}
+    if isinstance(entry, str):
+        source, options = split_source(entry)
+        if source not in DATASET_NAMES and find_files(folder / source):
+            return f"{folder / source}{options}"
+    return entry
 
 
 def _anchored(value: Any, folder: Path) -> Any:

@@ -4,10 +4,10 @@ import math
 import re
 from decimal import Decimal
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -18,15 +18,18 @@ from pydantic import (
     model_validator,
 )
 
-from projbench.data.catalogue import DATASET_NAMES, MIN_ROWS, check_dataset
+from projbench.data.catalogue import DATASET_NAMES
+from projbench.data.limits import MAX_ROWS, MIN_ROWS
 from projbench.errors import InputError, unknown_name
 from projbench.methods.spec import format_spec, numbers_repaired, parse_spec
 from projbench.methods.variant import Variant
 from projbench.metrics.catalogue import choose_metrics
 from projbench.metrics.sampling import MAX_K, MIN_QUERIES
+from projbench.suite.sources import DatasetChoice, parse_source
 
-MAX_ROWS = 100_000_000
+MAX_WORKERS = 1024
 MAX_VARIANTS = 2000
+_COLUMN_LISTS = ("use", "keep", "drop")  # lists that are no grid
 _SIZE = re.compile(r"(\d[\d_]*\.?\d*(?:e\d)?)\s*([km]?)", re.IGNORECASE)
 
 
@@ -45,27 +48,29 @@ def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
-def _sizes(value: Any) -> list[int]:
+def _items(value: Any) -> list[Any]:
+    return value.split(",") if isinstance(value, str) else _as_list(value)
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    return list(dict.fromkeys(items))
+
+
+def parse_sizes(value: Any) -> list[int]:
     if isinstance(value, str) and re.search(r"(^|,)\d{1,3},0\d\d(,|$)|^\d,\d{3}$", value):
         raise InputError(
             f"In {value!r}, commas separate sizes. Write thousands as in 2500 or 2.5k."
         )
-    items = value.split(",") if isinstance(value, str) else _as_list(value)
-    return sorted({parse_size(item) for item in items})
+    return sorted({parse_size(item) for item in _items(value)})
 
 
-Sizes = Annotated[list[int], BeforeValidator(_sizes), Field(min_length=1)]
+Sizes = Annotated[list[int], BeforeValidator(parse_sizes), Field(min_length=1)]
 Entries = Annotated[
     list[str | dict[str, JsonValue]], BeforeValidator(_as_list), Field(min_length=1)
 ]
 
 
-class DatasetChoice(BaseModel):
-    source: str  # a built-in name or a path
-    name: str
-    params: dict[str, Any]
-    label: str | None = None
-    scale: Literal["none", "minmax"] = "none"
+Probe = Literal["impostor", "poison", "outlier", "simplex", "seeds", "more_rows", "perplexity"]
 
 
 class Suite(BaseModel):
@@ -83,6 +88,12 @@ class Suite(BaseModel):
     score_on: Annotated[
         list[Literal["unseen", "training"]], BeforeValidator(_as_list), Field(min_length=1)
     ] = ["unseen"]
+    workers: Annotated[
+        list[Annotated[int, Field(ge=1, le=MAX_WORKERS)]],
+        BeforeValidator(_items),
+        AfterValidator(lambda counts: sorted(set(counts))),
+    ] = []
+    probes: Annotated[list[Probe], BeforeValidator(_items), AfterValidator(_distinct)] = []
     repeats: int = Field(3, ge=1)
     seed: int = Field(0, ge=0, lt=2**30)
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -120,6 +131,8 @@ class Suite(BaseModel):
     @model_validator(mode="after")
     def _check_entries(self) -> Self:
         self.variants()
+        if self.probes and self.workers:
+            raise InputError("Probes run on one worker each; leave out workers.")
         choices = self.dataset_choices()
         if self.label and all(choice.source in DATASET_NAMES for choice in choices):
             raise InputError("--label is for your own files; built-in sets have their own labels.")
@@ -139,18 +152,10 @@ class Suite(BaseModel):
     def dataset_choices(self) -> list[DatasetChoice]:
         choices: dict[str, DatasetChoice] = {}
         for source, params, swept in _expand(self.datasets, "dataset"):
-            is_file = source not in DATASET_NAMES
-            options = {key: params.pop(key) for key in ("name", "label", "scale") if key in params}
-            check_dataset(source, params)
-            if not is_file and options.keys() - {"name"}:
-                raise InputError(f"{source} is built in, so its labels and scaling are fixed.")
-            name = format_spec(Path(source).name, params)
-            if "name" in options:
-                name = format_spec(str(options.pop("name")), swept)
-            elif name in choices and choices[name].source != source:
-                name = source
-            options.setdefault("label", self.label if is_file else None)
-            choice = DatasetChoice(source=source, name=name, params=params, **options)
+            choice = DatasetChoice.of(source, params, swept, self.label)
+            name = choice.name
+            if "name" not in params and name in choices and choices[name].source != source:
+                choice.name = name = source
             if choices.setdefault(name, choice) != choice:
                 raise InputError(f"Two data sets are both called {name!r}; set name on one.")
         return list(choices.values())
@@ -166,9 +171,9 @@ def _expand(entries: list[Any], key: str) -> list[tuple[str, dict[str, Any], dic
             grid = {key: only, **inner} if isinstance(inner, dict) else grid
         if not isinstance(text := grid.pop(key, None), str):
             raise InputError(f"{entry!r} should name its {key}, as in '{key}: NAME'.")
-        is_path = key == "dataset" and Path(text).expanduser().exists()
-        target, fixed = (text, {}) if is_path else parse_spec(text)
-        axes = {name: values for name, values in grid.items() if isinstance(values, list)}
+        target, fixed = parse_source(text) if key == "dataset" else parse_spec(text)
+        lists = _COLUMN_LISTS if key == "dataset" else ()
+        axes = {k: v for k, v in grid.items() if isinstance(v, list) and k not in lists}
         count = math.prod(map(len, axes.values()))
         if not 0 < count <= MAX_VARIANTS - len(expanded):
             raise InputError(

@@ -1,8 +1,8 @@
 """A suite expanded into chains of trials."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -12,9 +12,11 @@ from projbench.data.split import Split
 from projbench.errors import InputError
 from projbench.methods.base import Context
 from projbench.methods.variant import Variant
+from projbench.suite.probes import Case
 from projbench.suite.schema import Suite
 
 MAX_TRIALS = 100_000
+_SHARD_VALUES = 2**26
 _LADDER = (1_000, 10_000, 100_000, 1_000_000)
 
 
@@ -34,6 +36,8 @@ class Chain:
     threads: int
     sizes: tuple[int, ...]
     code: tuple[str, dict[str, str]]  # the method's source hash and its libraries' versions
+    workers: int | None = None  # how many project its shards at once; None if it is not sharded
+    probe: str = ""
 
     def context(self, size: int) -> Context:
         rows = self.train_size or size
@@ -61,6 +65,7 @@ class Chain:
             self.device,
             self.threads,
             self.code,
+            *filter(None, [self.workers]),
         )
 
     @cached_property
@@ -72,49 +77,81 @@ class Chain:
         job = (self.data_fingerprint, self.split.seed, self.train_size, self.device, self.threads)
         return fingerprint(*job, json.dumps(shared, sort_keys=True))
 
+    @property
+    def shard_rows(self) -> int:
+        return max(2, _SHARD_VALUES // self.features)
+
     def bytes_needed(self, size: int, itemsize: int = 4) -> int:
-        rows = max(size, self.train_size or 0) * self.features * itemsize
+        """By one worker."""
+        held = min(-(-size // self.workers), self.shard_rows) if self.workers else size
+        rows = max(held, self.train_size or 0) * self.features * itemsize
         return rows + self.variant.method.working_bytes(self.context(size))
 
 
 def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> list[Chain]:
     variants = [variant.inspected() for variant in suite.variants()]
     grids = [(data, sizes_for(suite, data), train_sizes_for(suite, data)) for data in datasets]
-    count = (
+    crews: list[int | None] = [*suite.workers] or [None]
+    _check_count(
         suite.repeats
         * len(suite.score_on)
         * sum(
-            len(sizes) * (len(training) if variant.mode == "trained" else 1)
+            len(sizes) * (len(training) * len(crews) if variant.mode == "trained" else 1)
             for (_, sizes, training), variant in product(grids, variants)
         )
     )
+
+    def chains(variant: Variant) -> Iterator[Chain]:
+        new = _chain_maker(suite, variant, threads, gpus)
+        sides, trained = dict.fromkeys(suite.score_on), variant.mode == "trained"
+        for (data, sizes, training), side, repeat in product(grids, sides, range(suite.repeats)):
+            for train_size, workers in product(training, crews) if trained else [(None, None)]:
+                pool = train_size if train_size and side == "training" else training[-1]
+                split = Split(suite.seed + repeat, pool, side == "training")
+                yield new(data, split, repeat, train_size, sizes, workers=workers)
+
+    return [chain for variant in variants for chain in chains(variant)]
+
+
+def expand_probes(suite: Suite, cases: list[Case], threads: int, gpus: bool) -> list[Chain]:
+    """A trained method learns from the very rows that it then lays out."""
+    chains = []
+    _check_count(suite.repeats * len(cases) * len(suite.variants()))
+    for base in (variant.inspected() for variant in suite.variants()):
+        new = _chain_maker(suite, base, threads, gpus)
+        for case, repeat in product(cases, range(suite.repeats)):
+            if variant := case.variant(base):
+                size = case.data.size or 0
+                split = Split(suite.seed + repeat + case.seed_offset, size, score_training=True)
+                training = size if variant.mode == "trained" else None
+                chain = new(case.data, split, repeat, training, (size,), probe=case.probe)
+                chains.append(replace(chain, variant=variant))
+    return chains
+
+
+def _check_count(count: int) -> None:
     if count > MAX_TRIALS:
         raise InputError(f"This suite has {count:,} trials, and the limit is {MAX_TRIALS:,}.")
 
-    def chains(variant: Variant) -> Iterator[Chain]:
-        code = (variant.method.source_hash(), variant.method.versions())
-        device = variant.device_under(suite.device, gpus)
-        sides = dict.fromkeys(suite.score_on)
-        for (data, sizes, training), side, repeat in product(grids, sides, range(suite.repeats)):
-            for train_size in training if variant.mode == "trained" else [None]:
-                pool = train_size if train_size and side == "training" else training[-1]
-                split = Split(suite.seed + repeat, pool, side == "training")
-                yield Chain(
-                    data.name,
-                    data.fingerprint,
-                    data.features,
-                    data.classes,
-                    variant,
-                    split,
-                    repeat,
-                    train_size,
-                    device,
-                    threads,
-                    sizes,
-                    code,
-                )
 
-    return [chain for variant in variants for chain in chains(variant)]
+def _chain_maker(suite: Suite, variant: Variant, threads: int, gpus: bool) -> Callable[..., Chain]:
+    code = (variant.method.source_hash(), variant.method.versions())
+    device = variant.device_under(suite.device, gpus)
+
+    def new(
+        data: Dataset,
+        split: Split,
+        repeat: int,
+        train_size: int | None,
+        sizes: tuple[int, ...],
+        **extra: Any,
+    ) -> Chain:
+        about_data = data.name, data.fingerprint, data.features, data.classes
+        return Chain(
+            *about_data, variant, split, repeat, train_size, device, threads, sizes, code, **extra
+        )
+
+    return new
 
 
 def sizes_for(suite: Suite, data: Dataset) -> tuple[int, ...]:

@@ -54,6 +54,11 @@ def possible_nodes() -> list[Node]:
     return [Node(dict(group.resources), group.max_count) for group in groups if group.max_count]
 
 
+def inside_job() -> bool:
+    """Whether Ray Jobs started this program, in which case its cluster is the one meant."""
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
 def already_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 

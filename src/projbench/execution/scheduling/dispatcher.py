@@ -3,13 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from projbench.execution.hardware import Node
+from projbench.execution.hardware import Node, room_among
 from projbench.execution.scheduling.cluster import live_nodes, possible_nodes
 from projbench.results.record import Status
 
@@ -18,9 +19,28 @@ _MOST_IN_FLIGHT = 2000
 _GRACE_SECONDS = 60  # for a node that no autoscaler has promised: someone may be starting it
 
 
+class Request(NamedTuple):
+    """Ray's resources for one worker, and how many workers must have them at the same time."""
+
+    resources: tuple[tuple[str, float], ...]
+    workers: int = 1
+
+    def room_among(self, nodes: list[Node]) -> int:
+        return room_among(nodes, dict(self.resources)) // self.workers
+
+    def __str__(self) -> str:
+        needs = ", ".join(
+            f"a {name.partition(':')[2]}"
+            if name.startswith("accelerator_type:")
+            else f"{need:g} {name}"
+            for name, need in self.resources
+        )
+        return f"node with {needs}" if self.workers == 1 else f"set of {self.workers} x {needs}"
+
+
 class Work(Protocol):
     @property
-    def request(self) -> dict[str, float]: ...
+    def request(self) -> Request: ...
 
     def submit(self, options: dict[str, Any]) -> Any: ...
 
@@ -33,99 +53,107 @@ class Work(Protocol):
 
 
 @dataclass
-class _Flight:
-    work: Work
+class _Lane:
+    """The work that makes one kind of request. Work that must wait then holds up no other.
+
+    No more is submitted than can run, since Ray would not keep to our order.
+    """
+
+    queue: deque[Work] = field(default_factory=deque)
+    flying: int = 0
+    window: int = 0  # 0 until it has been surveyed
     homeless_since: float | None = None
+    refusal: str = ""
+
+
+class _Flight(NamedTuple):
+    work: Work
+    lane: _Lane
+    group: Any  # the placement group that holds several workers' resources, if any
 
 
 class Dispatcher:
     def __init__(self, queue_timeout: float, on_waiting: Callable[[str], None]) -> None:
-        self.queue: deque[Work] = deque()
         self._queue_timeout, self._on_waiting = queue_timeout, on_waiting
+        self._lanes: dict[Request, _Lane] = {}
         self._flights: dict[Any, _Flight] = {}
-        self._refused: dict[str, str] = {}  # by request: why it cannot be met
-        self._window, self._surveyed = 1, 0.0
+        self._surveyed = 0.0
+
+    def add(self, work: Work, first: bool = False) -> None:
+        lane = self._lanes.setdefault(work.request, _Lane())
+        (lane.queue.appendleft if first else lane.queue.append)(work)
+        if not lane.window:
+            self._surveyed = 0.0
 
     def run(self) -> None:
-        """Until the queue is empty; work may add to it meanwhile."""
+        """Until no work is left; work may add more meanwhile."""
         try:
-            while self.queue or self._flights:
+            while self._flights or any(lane.queue for lane in self._lanes.values()):
                 if time.monotonic() - self._surveyed > _POLL_SECONDS:
                     self._survey()
-                self._fill()
+                for request, lane in list(self._lanes.items()):
+                    self._fill(request, lane)
                 if self._flights:
                     for stream in ray.wait(list(self._flights), timeout=_POLL_SECONDS)[0]:
                         self._receive(stream)
         finally:
-            for stream in self._flights:
-                ray.cancel(stream, force=True)
+            for stream in list(self._flights):
+                self._land(stream, cancel=True)
 
-    def _fill(self) -> None:
-        while self.queue and len(self._flights) < self._window:
-            work = self.queue.popleft()
-            if reason := self._refused.get(_describe(work.request)):
-                work.give_up(reason)
-                continue
-            extra = dict(work.request)
-            options = {"num_cpus": extra.pop("CPU"), "num_gpus": extra.pop("GPU", 0)}
-            self._flights[work.submit(options | {"resources": extra})] = _Flight(work)
+    def _fill(self, request: Request, lane: _Lane) -> None:
+        while lane.queue and lane.refusal:
+            lane.queue.popleft().give_up(lane.refusal)
+        while lane.queue and lane.flying < lane.window:
+            work, extra, group = lane.queue.popleft(), dict(request.resources), None
+            options: dict[str, Any] = {}
+            if request.workers > 1:  # all at once or none, so that two such trials cannot deadlock
+                group = ray.util.placement_group([dict(extra) for _ in range(request.workers)])
+                options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(group, 0)
+            options |= {"num_cpus": extra.pop("CPU"), "num_gpus": extra.pop("GPU", 0)}
+            self._flights[work.submit(options | {"resources": extra})] = _Flight(work, lane, group)
+            lane.flying += 1
+
+    def _land(self, stream: Any, cancel: bool) -> Work:
+        work, lane, group = self._flights.pop(stream)
+        lane.flying -= 1
+        if cancel:
+            ray.cancel(stream, force=True)
+        if group:
+            ray.util.remove_placement_group(group)
+        return work
 
     def _receive(self, stream: Any) -> None:
-        work = self._flights[stream].work
         try:
             event = ray.get(next(stream))
         except StopIteration:
-            del self._flights[stream]
+            self._land(stream, cancel=False)
         except RayError as error:
-            del self._flights[stream]
-            ray.cancel(stream, force=True)
+            work = self._land(stream, cancel=True)
             if work.on_lost(*_diagnose(error)):
-                self.queue.appendleft(work)
+                self.add(work, first=True)
         else:
-            work.on_event(event)
+            self._flights[stream].work.on_event(event)
 
     def _survey(self) -> None:
-        """Size the window to the cluster, and hold tasks that no node can take to a deadline."""
+        """Size each lane to the cluster, and hold one that no node can take to a deadline."""
         self._surveyed = now = time.monotonic()
         live, possible, waiting = live_nodes(), possible_nodes(), ""
-        pending = [flight.work for flight in self._flights.values()] or [self.queue[0]]
-        threads = {"CPU": pending[0].request["CPU"]}
-        slots = sum(node.room_for(threads) * _count(node) for node in live + possible)
-        homeless = 0
-        for stream, flight in list(self._flights.items()):
-            request = flight.work.request
-            if any(node.room_for(request) for node in live):
-                flight.homeless_since = None
+        for request, lane in list(self._lanes.items()):
+            # What an autoscaler could serve is submitted too, which is how it learns of the need.
+            room, promised = request.room_among(live), request.room_among(possible)
+            lane.window = min(_MOST_IN_FLIGHT, max(1, room, promised))
+            if room or not (lane.queue or lane.flying):
+                lane.homeless_since, lane.refusal = None, lane.refusal * (not room)
                 continue
-            homeless += 1
-            flight.homeless_since = flight.homeless_since or now
-            promised = any(node.room_for(request) for node in possible)
+            lane.homeless_since = lane.homeless_since or now
+            promised = request.room_among(live + possible)
             patience = self._queue_timeout if promised else min(self._queue_timeout, _GRACE_SECONDS)
-            needs = _describe(request)
-            waiting = f"Waiting up to {patience:g} s for a node with {needs}"
-            if now - flight.homeless_since > patience:
-                self._refused[needs] = (
-                    f"no node with {needs} came within {patience:g} s: add one, or ask for less"
-                )
-                ray.cancel(stream, force=True)
-                del self._flights[stream]
-                flight.work.give_up(self._refused[needs])
-        # Tasks that wait for a node must not keep out those that could run.
-        self._window = min(_MOST_IN_FLIGHT, 2 * slots + 2 + homeless)
+            waiting = f"Waiting up to {patience:g} s for a {request}"
+            if now - lane.homeless_since > patience:
+                lane.refusal = f"no {request} came within {patience:g} s: add one, or ask for less"
+                for stream in [s for s, flight in self._flights.items() if flight.lane is lane]:
+                    self._land(stream, cancel=True).give_up(lane.refusal)
         self._on_waiting(waiting)
-
-
-def _count(node: Node) -> int:
-    return node.count if node.count > 0 else _MOST_IN_FLIGHT
-
-
-def _describe(request: dict[str, float]) -> str:
-    return ", ".join(
-        f"a {name.partition(':')[2]}"
-        if name.startswith("accelerator_type:")
-        else f"{need:g} {name}"
-        for name, need in request.items()
-    )
 
 
 def _diagnose(error: RayError) -> tuple[Status, str, bool]:

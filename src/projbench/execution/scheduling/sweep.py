@@ -12,13 +12,15 @@ from projbench.data.split import Split
 from projbench.execution.chain import Finished, Job, Shared, Started, after_limit
 from projbench.execution.observer import Observer
 from projbench.execution.scheduling import tasks
-from projbench.execution.scheduling.dispatcher import Dispatcher
+from projbench.execution.scheduling.cluster import live_nodes, possible_nodes
+from projbench.execution.scheduling.dispatcher import Dispatcher, Request
 from projbench.execution.score_batch import Group, Scored, scoring_id, scoring_options
 from projbench.results.record import ScoreRecord, Status
 from projbench.results.store import Store
 from projbench.suite.schema import Suite
 
 _RETRIES = 2
+_LONG_SECONDS = 10  # by the estimate; starting a process costs little beside that
 _BATCH_ROWS = 8_000_000  # of layouts in one scoring task, and in one pass
 _BATCH_GROUPS = 50
 _GROUP_LAYOUTS = 32
@@ -46,32 +48,34 @@ class Sweep:
 
     def measure(self, jobs: Iterable[Job]) -> None:
         leaders: dict[str, _ChainWork] = {}
-        for job in _longest_first(jobs):
+        parallel = self.request(False).room_among(live_nodes() + possible_nodes()) > 1
+        for job in _in_order(jobs, parallel):
             work, key = _ChainWork(self, job), job.chain.shared_key
             if key and leaders.setdefault(key, work) is not work:
                 leaders[key].followers.append(work)
             else:
-                self.dispatcher.queue.append(work)
+                self.dispatcher.add(work)
         del leaders
         self.dispatcher.run()
 
     def score(self, cuda: bool) -> None:
         """After the timing, so that all layouts of the same rows are there to share one pass."""
         self.observer.scoring(sum(map(len, self.unscored.values())))
-        self.dispatcher.queue.extend(self._batches(cuda))
+        for batch in self._batches(cuda):
+            self.dispatcher.add(batch)
         self.dispatcher.run()
 
     def claim(self, cuda: bool) -> tasks.Claim:
         limit = self.suite.memory_limit_gb
         return tasks.Claim(self._threads, cuda, limit and limit * 1e9)
 
-    def request(self, cuda: bool) -> dict[str, float]:
+    def request(self, cuda: bool, workers: int = 1) -> Request:
         request: dict[str, float] = {"CPU": self._threads, **self.suite.resources}
         if cuda:
             request["GPU"] = 1
             if self.suite.accelerator:
                 request[f"accelerator_type:{self.suite.accelerator}"] = 0.001
-        return request
+        return Request(tuple(request.items()), workers)
 
     def _batches(self, cuda: bool) -> Iterator["_ScoreWork"]:
         by_dataset: dict[str, list[tuple[Split, int, list[str]]]] = defaultdict(list)
@@ -91,19 +95,24 @@ class Sweep:
             yield batch
 
 
-def _longest_first(jobs: Iterable[Job]) -> list[Job]:
-    """By method, so that processes are reused, and by estimated length within and between them."""
+def _in_order(jobs: Iterable[Job], parallel: bool) -> list[Job]:
+    """The longest first, so that none is left running alone at the end.
 
-    def length(job: Job) -> float:
+    Short ones, and all if only one can run at a time, go by method, so that processes are reused.
+    """
+
+    def seconds(job: Job) -> float:
         rate = job.chain.variant.method.seconds_per_row
-        return (
-            rate * sum(job.sizes) + 1e-3 * (job.chain.train_size or 0)
-        ) * job.chain.features**0.25
+        work = rate * sum(job.sizes) + 1e-3 * (job.chain.train_size or 0)
+        return work * (job.chain.features / 784) ** 0.25
 
-    by_method = defaultdict(list)
-    for job in sorted(jobs, key=length, reverse=True):
-        by_method[job.chain.variant.target, job.chain.device].append(job)
-    return [job for same in by_method.values() for job in same]
+    long, by_method = [], defaultdict(list)
+    for job in sorted(jobs, key=seconds, reverse=True):
+        if parallel and seconds(job) > _LONG_SECONDS:
+            long.append(job)
+        else:
+            by_method[job.chain.variant.target, job.chain.device].append(job)
+    return long + [job for same in by_method.values() for job in same]
 
 
 @dataclass
@@ -114,14 +123,16 @@ class _ChainWork:
     losses: int = 0
 
     @property
-    def request(self) -> dict[str, float]:
-        return self.sweep.request(self.job.chain.device == "cuda")
+    def request(self) -> Request:
+        return self.sweep.request(self.job.chain.device == "cuda", self.job.chain.workers or 1)
 
     def submit(self, options: dict[str, Any]) -> Any:
         sweep, chain = self.sweep, self.job.chain
-        return tasks.measure_chain.options(**options).remote(
-            sweep.claim(chain.device == "cuda"), sweep.data_refs[chain.dataset], self.job
-        )
+        claim, data = sweep.claim(chain.device == "cuda"), sweep.data_refs[chain.dataset]
+        if chain.workers:
+            task = tasks.measure_sharded.options(**options)
+            return task.remote(claim, data, self.job, options, [data])
+        return tasks.measure_chain.options(**options).remote(claim, data, self.job)
 
     def on_event(self, event: Started | Shared | Finished) -> None:
         if isinstance(event, Started):
@@ -163,7 +174,7 @@ class _ChainWork:
     def _release_followers(self) -> None:
         for follower in reversed(self.followers):
             follower.job = replace(follower.job, shared=self.job.shared)
-            self.sweep.dispatcher.queue.appendleft(follower)
+            self.sweep.dispatcher.add(follower, first=True)
         self.followers = []
 
 
@@ -176,15 +187,17 @@ class _ScoreWork:
     losses: int = 0
 
     @property
-    def request(self) -> dict[str, float]:
+    def request(self) -> Request:
         return self.sweep.request(self.cuda)
 
     def submit(self, options: dict[str, Any]) -> Any:
         sweep = self.sweep
-        groups = [
-            Group(split, rows, {key: sweep.store.layout(key)["layout"][:rows] for key in keys})
-            for split, rows, keys in self.groups
-        ]
+        groups = []
+        for split, rows, keys in self.groups:
+            stored = {key: sweep.store.layout(key) for key in keys}
+            layouts = {key: arrays["layout"][:rows] for key, arrays in stored.items()}
+            labels = stored[keys[0]].get("labels")
+            groups.append(Group(split, rows, layouts, None if labels is None else labels[:rows]))
         # A method's memory limit is not the scorer's.
         claim = sweep.claim(self.cuda)._replace(memory_limit=None)
         return tasks.score_batch.options(**options).remote(

@@ -1,0 +1,99 @@
+"""What is fastest, what is best, and when setup pays off: from differences paired by seed."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from projbench.analysis.curves import real_rows
+from projbench.metrics.catalogue import describe_metric
+
+LEAST_REPEATS = 3
+_MODES = ("trained", "direct")
+_LEADERS = ["dataset", "n_samples", "measure", "leader", "value", "rival", "rival_value"]
+_PAYOFFS = ["dataset", "trained", "direct", "largest", "crossing", "sure_from", "sure_slower"]
+
+
+def leaders(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
+    """Per data set, size and measure: the curve with the best median, and its nearest rival.
+
+    ``decided`` says that it beats every other curve; ``repeats`` is the fewest pairs behind that.
+    """
+    ok, rows = table[table["status"] == "ok"], []
+    for measure in ["total_s", *metrics]:
+        timed = measure == "total_s"
+        trials = (ok if timed else real_rows(ok)).dropna(subset=measure)
+        for (dataset, size), cell in trials.groupby(["dataset", "n_samples"], sort=False):
+            values = _by_seed(cell, measure)
+            if values.shape[1] < 2:
+                continue
+            sign = 1 if timed or not describe_metric(measure).higher_is_better else -1
+            costs, medians = np.log(values) if timed else sign * values, values.median()
+            first, *others = (sign * medians).sort_values(kind="stable").index
+            gaps = costs[others].to_numpy() - costs[[first]].to_numpy()
+            ahead = _surely_positive(gaps)
+            rival = others[int(ahead.argmin())]  # the nearest, or the first that it does not beat
+            found = [dataset, size, measure, first, medians[first], rival, medians[rival]]
+            repeats = int(np.isfinite(gaps).sum(axis=0).min())
+            rows.append([*found, ahead.all(), repeats, cell["device"].nunique() > 1])
+    return pd.DataFrame(rows, columns=[*_LEADERS, "decided", "repeats", "mixed_devices"])
+
+
+def payoffs(table: pd.DataFrame) -> pd.DataFrame:
+    """Each trained curve against each direct one, over the sizes that both ran.
+
+    ``crossing`` is the size from which the trained median stays lower: 0 if it always is, and NaN
+    if it is not at ``largest``. ``sure_from`` is the measured size from which that is decided.
+    """
+    rows = []
+    for dataset, trials in table[table["status"] == "ok"].groupby("dataset", sort=False):
+        facts = trials.drop_duplicates("curve").set_index("curve")
+        times = np.log(trials.pivot_table("total_s", "seed", ["curve", "n_samples"]))
+        curves = {
+            mode: {c: times[c] for c in facts.index[facts["mode"] == mode]} for mode in _MODES
+        }
+        for trained, ours in curves["trained"].items():
+            for direct, theirs in curves["direct"].items():
+                if len(sizes := ours.columns.intersection(theirs.columns).sort_values()):
+                    savings = theirs[sizes].to_numpy() - ours[sizes].to_numpy()
+                    lead = (theirs[sizes].median() - ours[sizes].median()).to_numpy()
+                    repeats = int(np.isfinite(savings[:, -1]).sum())
+                    mixed = facts["device"][trained] != facts["device"][direct]
+                    found = _payoff(sizes.to_numpy(), lead, savings)
+                    rows.append([dataset, trained, direct, *found, repeats, mixed])
+    return pd.DataFrame(rows, columns=[*_PAYOFFS, "repeats", "mixed_devices"])
+
+
+def pareto_front(seconds: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """Whether nothing else is at least as fast and as good, and better in one of the two."""
+    as_good = (seconds <= seconds[:, None]) & (merit >= merit[:, None])
+    return np.logical_not((as_good & ~as_good.T).any(axis=1))
+
+
+def _payoff(sizes: np.ndarray, lead: np.ndarray, savings: np.ndarray) -> list[Any]:
+    crossing, start = np.nan, _start_of_last_run(lead > 0)
+    if start == 0:
+        crossing = 0
+    elif start < len(sizes):
+        around = slice(start - 1, start + 1)
+        crossing = np.exp(np.interp(0, lead[around], np.log(sizes[around])))
+    sure = max(start, _start_of_last_run(_surely_positive(savings)))
+    sure_from = sizes[sure] if sure < len(sizes) else np.nan
+    return [sizes[-1], crossing, sure_from, _surely_positive(-savings)[-1]]
+
+
+def _start_of_last_run(holds: np.ndarray) -> int:
+    return int(np.flatnonzero(np.append(True, ~holds))[-1])
+
+
+def _by_seed(cell: pd.DataFrame, measure: str) -> pd.DataFrame:
+    return cell.groupby(["seed", "curve"], sort=False)[measure].mean().unstack()
+
+
+def _surely_positive(differences: np.ndarray) -> np.ndarray:
+    """Per column: whether the 95% interval of the mean lies above zero, on enough pairs."""
+    pairs = np.ma.masked_invalid(differences)
+    count = np.maximum(pairs.count(axis=0), 2)
+    margin = special.stdtrit(count - 1, 0.975) * pairs.std(axis=0, ddof=1) / np.sqrt(count)
+    return (count >= LEAST_REPEATS) & np.ma.filled(pairs.mean(axis=0) > margin + 1e-9, False)

@@ -1,0 +1,55 @@
+"""``projbench compare``: what got slower, bigger or worse."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from projbench.analysis.comparison import Limits, changes, other_hardware, pair_trials
+from projbench.errors import InputError
+from projbench.results.table import load_results, load_table_file
+
+
+def compare(
+    base: str | Path,
+    new: str | Path,
+    *,
+    min_time: float = 0.1,
+    min_memory: float = 0.1,
+    min_quality: float = 0.01,
+    across_hardware: bool = False,
+    quality_only: bool = False,
+) -> pd.DataFrame:
+    """A row per cell and measure of two runs, each a folder or its ``results.parquet``.
+
+    ``verdict`` is ``worse`` for a regression, ``better``, ``changed`` where that is all that can
+    be said, or empty within the noise. ``attrs["notes"]`` has anything else worth knowing.
+    """
+    limits = Limits(min_time, min_memory, min_quality)
+    if not all(0 <= limit < float("inf") for limit in limits):
+        raise InputError("The least changes that count must be numbers, 0 or more.")
+    before, after = _load(Path(base).expanduser()), _load(Path(new).expanduser())
+    pairs = pair_trials(before, after)
+    matched = pairs[pairs["status_new"].notna()]
+    if not (pairs["status"] == "ok").any():
+        raise InputError(f"No trial of {base} is ok, so there is nothing to compare with.")
+    notes = []
+    if (sides := other_hardware(pairs)) and not quality_only:
+        if not across_hardware:
+            raise InputError(
+                f"{base} ran on {sides[0]}, and {new} on {sides[1]}, so their times do not "
+                "compare. Pass --quality-only, or --across-hardware to compare them anyway."
+            )
+        notes.append(f"The times are from different hardware: {sides[0]}, then {sides[1]}.")
+    if matched["repeat"].nunique() < 3:
+        notes.append("With fewer than three repeats, only large changes stand out from noise.")
+    if (matched["k"] != matched["k_new"]).any():
+        notes.append("The runs used different values of k, so their scores were not compared.")
+    if extra := len(after) - len(matched):
+        notes.append(f"{extra:,} trials of the new run have no match, and were left out.")
+    found = changes(pairs, limits, costs=not quality_only)
+    found.attrs |= {"notes": notes, "trials": len(matched)}
+    return found
+
+
+def _load(path: Path) -> pd.DataFrame:
+    return load_table_file(path) if path.is_file() else load_results(path)

@@ -1,0 +1,70 @@
+"""What every reader is told, and what it gives back."""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from projbench.errors import InputError, unknown_name
+
+DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+_MARK_NAMES = {mark: name for name, mark in DELIMITERS.items()} | {".": "point"}
+_MOST_NAMED = 8
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+_by_name = BeforeValidator(lambda mark: _MARK_NAMES.get(str(mark), mark))
+
+
+class ReadOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    label: str | None = None
+    id: str | None = None
+    use: Names = ()  # the feature columns, or the array that holds the rows
+    keep: Names = ()  # features that might be taken for something else
+    drop: Names = ()
+    delimiter: Annotated[Literal["tab", "semicolon", "pipe", "comma", "space"], _by_name] | None = (
+        None
+    )
+    decimal: Annotated[Literal["point", "comma"], _by_name] | None = None
+    header: bool | None = None
+    skip: int | None = Field(default=None, ge=0)
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        for name in given.keys() - cls.model_fields.keys():
+            raise unknown_name("file option", name, [*cls.model_fields, "name", "scale"])
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(
+                f"{first['loc'][0]}: {first['msg'].lower()}, not {first['input']!r}."
+            ) from None
+
+
+class Table(NamedTuple):
+    rows: Any  # an array, a CSR matrix or Shards
+    labels: np.ndarray | None = None
+    label_name: str | None = None
+    ids: np.ndarray | None = None
+    id_name: str | None = None
+    left_out: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # anything else that had to be decided
+
+    @property
+    def note(self) -> str:
+        parts = [f"labels from {self.label_name}" if self.label_name else "no labels"]
+        parts += [f"IDs from {self.id_name}"] * bool(self.id_name) + list(self.remarks)
+        return "; ".join(parts + [f"left out {listed(self.left_out)}"] * bool(self.left_out))
+
+
+def listed(names: tuple[str, ...] | list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+
+
+def option_hint(*settings: str) -> str:
+    """How a message tells people to settle what a file leaves open."""
+    return f"add {' or '.join(f'[{setting}]' for setting in settings)} after the file's name"

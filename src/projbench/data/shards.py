@@ -1,0 +1,91 @@
+"""Matrices that are not held whole. They are indexed by rows only."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+_MOST_READERS = 4
+
+
+class Part(NamedTuple):
+    size: int
+    read: Callable[[], np.ndarray]
+    file: str = ""
+    first_row: int = 0  # within that file
+
+
+class Shards:
+    """Parts, one below the other, each read when asked for. The last one read is remembered."""
+
+    ndim = 2
+
+    def __init__(
+        self, parts: Sequence[Part], width: int, dtype: np.dtype, columns: Sequence[str] = ()
+    ) -> None:
+        self.parts, self.columns = [part for part in parts if part.size], tuple(columns)
+        self._starts = np.cumsum([0, *(part.size for part in self.parts)])
+        self.shape, self.dtype = (int(self._starts[-1]), width), np.dtype(dtype)
+        self._last: tuple[int, np.ndarray] | None = None
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: slice | np.ndarray) -> np.ndarray:
+        numbers = np.arange(*index.indices(len(self))) if isinstance(index, slice) else index
+        if (numbers[1:] < numbers[:-1]).any():
+            distinct, places = np.unique(numbers, return_inverse=True)
+            return self[distinct][places]
+        rows = np.empty((len(numbers), self.shape[1]), self.dtype)
+        edges = np.searchsorted(numbers, self._starts)
+        touched = np.flatnonzero(np.diff(edges)).tolist()
+        consecutive = isinstance(index, slice) and index.step is None
+
+        def fill(part: int) -> None:
+            place = slice(edges[part], edges[part + 1])
+            within = numbers[place] - self._starts[part]
+            rows[place] = self._read(part)[
+                slice(within[0], within[-1] + 1) if consecutive else within
+            ]
+
+        if len(touched) > 2:
+            with ThreadPoolExecutor(min(_MOST_READERS, os.cpu_count() or 1)) as readers:
+                list(readers.map(fill, touched[:-1]))
+            touched = touched[-1:]  # last, so that it is the one remembered
+        for part in touched:
+            fill(part)
+        return rows
+
+    def describe(self, row: int, column: int) -> str:
+        """Where a value stands, as whoever opens the file would look for it."""
+        number = int(np.searchsorted(self._starts, row, side="right")) - 1
+        part = self.parts[number]
+        row += part.first_row - int(self._starts[number])
+        if not self.columns:
+            return f"row {row}, column {column} (counting from 0) of {part.file}"
+        return cell_place(part.file, row, self.columns[column])
+
+    def _read(self, part: int) -> np.ndarray:
+        last = self._last
+        if last is None or last[0] != part:
+            self._last = last = part, self.parts[part].read()
+        return last[1]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some of a matrix's rows, under their original numbers."""
+
+    shape: tuple[int, int]
+    numbers: np.ndarray  # ascending
+    rows: np.ndarray
+
+    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
+        return self.rows[np.searchsorted(self.numbers, numbers)]
+
+
+def cell_place(file: object, row: int, column: str) -> str:
+    return f"data row {row + 1}, column {column!r} of {file}"

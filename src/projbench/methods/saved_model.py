@@ -1,0 +1,92 @@
+"""A trained model in a file. The networks and PCA are plain arrays; any other is a pickle."""
+
+import json
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import cloudpickle
+import numpy as np
+
+from projbench.errors import InputError
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Model:
+    estimator: Any  # anything with ``transform``
+    spec: str
+    distance: str
+    features: int
+    columns: tuple[str, ...]  # empty if they had no names
+
+    def save(self, file: IO[bytes]) -> None:
+        about = {name: value for name, value in vars(self).items() if name != "estimator"}
+        if plain := _as_layers(self.estimator):
+            about["activation"], arrays = plain
+        else:
+            module = type(self.estimator).__module__
+            if module.startswith("projbench_user_"):  # its file may be gone by the time it is used
+                cloudpickle.register_pickle_by_value(sys.modules[module])
+            arrays = {"pickle": np.frombuffer(cloudpickle.dumps(self.estimator), np.uint8)}
+        np.savez(file, allow_pickle=False, about=json.dumps(about | {"format": _FORMAT}), **arrays)
+
+    @classmethod
+    def load(cls, path: Path, device: str, trust: bool) -> "Model":
+        try:
+            with np.load(path, allow_pickle=False) as contents:
+                arrays = dict(contents)
+            about = json.loads(str(arrays.pop("about")))
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} is not a model that --save-model wrote.") from error
+        if about.pop("format") != _FORMAT:
+            raise InputError(f"{path} is from a newer projbench. Upgrade.")
+        if "pickle" not in arrays:
+            estimator = _Layers(arrays, about.pop("activation"), device)
+        elif trust:
+            estimator = cloudpickle.loads(arrays["pickle"].tobytes())
+        else:
+            raise InputError(
+                f"{path} holds a pickle of {about['spec']}, and loading one can run any code. "
+                "If you know where it came from, pass --trust-model."
+            )
+        return cls(estimator, **about | {"columns": tuple(about["columns"])})
+
+
+@dataclass(frozen=True)
+class _Layers:
+    arrays: dict[str, np.ndarray]
+    activation: str
+    device: str
+
+    def transform(self, rows: np.ndarray) -> np.ndarray:
+        from projbench.kernels.device import resolve_device
+        from projbench.methods.networks.inference import Stack
+        from projbench.methods.networks.layers import ACTIVATIONS
+
+        count = sum(name.startswith("weight") for name in self.arrays)
+        layers = tuple((self.arrays[f"weight{i}"], self.arrays[f"bias{i}"]) for i in range(count))
+        stack = Stack(layers, self.arrays.get("shift"))
+        return stack.apply(rows, resolve_device(self.device), ACTIVATIONS[self.activation])
+
+
+def _as_layers(estimator: Any) -> tuple[str, dict[str, Any]] | None:
+    kind = type(estimator)
+    if kind.__module__.startswith("projbench.methods.networks."):
+        layers, shift = estimator.encoder_.layers, estimator.encoder_.shift
+        activation = estimator._activation
+    elif (kind.__module__, kind.__name__) == ("sklearn.decomposition._pca", "PCA"):
+        spread = np.sqrt(estimator.explained_variance_)[:, None] if estimator.whiten else 1
+        layers = [((estimator.components_ / spread).astype(np.float32), np.zeros(2, np.float32))]
+        shift, activation = estimator.mean_, "linear"
+    else:
+        return None
+    arrays = {} if shift is None else {"shift": shift}
+    for place, (weight, bias) in enumerate(layers):
+        arrays |= {f"weight{place}": weight, f"bias{place}": bias}
+    return activation, arrays

@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.decomposition import PCA
+
+from projbench import InputError, embed, score
+from tests.helpers import calls, projbench, spy
+
+IDS = ["=1+1", *(f"{number:05}" for number in range(1, 600))]
+
+
+@pytest.fixture
+def rows(digits):
+    return digits[0][:600]
+
+
+@pytest.fixture
+def table(rows, tmp_path):
+    pd.DataFrame(rows).add_prefix("p").assign(name=IDS).to_parquet(tmp_path / "rows.parquet")
+    return tmp_path / "rows.parquet"
+
+
+def test_every_row_comes_out_in_order_with_its_id(table, rows, tmp_path):
+    expected = PCA(2).fit_transform(rows)
+    for suffix in "npy", "csv", "parquet":
+        layout = embed(table, "pca", id="name", out=tmp_path / f"out.{suffix}")
+        np.testing.assert_allclose(layout, expected, atol=1e-4)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), layout)
+    assert np.load(tmp_path / "out.ids.npy").tolist() == IDS
+    assert pd.read_parquet(tmp_path / "out.parquet")["name"].tolist() == IDS
+    text = pd.read_csv(tmp_path / "out.csv", dtype={"name": str})
+    assert text["name"].tolist() == ["'=1+1", *IDS[1:]]
+    np.testing.assert_array_equal(text[["x", "y"]].to_numpy("f4"), layout)
+
+
+def test_a_trained_method_streams_and_a_direct_one_sees_all(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr("projbench.api.embedding._STREAMED_VALUES", 64 * 250)
+    for mode, sizes in ("trained", [50, 250, 250, 100]), ("direct", [600]):
+        recorder = spy("Recorder", log=tmp_path / mode, seconds=0, mode=mode)
+        np.testing.assert_array_equal(embed(rows, recorder, train_size=50), rows[:, :2])
+        assert [len(entry["rows"]) for entry in calls(tmp_path / mode)] == sizes
+
+
+@pytest.mark.parametrize(
+    "method", ["ssnp[epochs=2]", "nnp[teacher=pca,epochs=2]", "pca[whiten=true]"]
+)
+def test_a_saved_model_lays_out_new_rows_the_same_way_and_is_no_pickle(table, tmp_path, method):
+    model = tmp_path / "model.npz"
+    layout = embed(table, method, id="name", distance="cosine", save_model=model, device="cpu")
+    assert "pickle" not in np.load(model)
+    reordered = pd.read_parquet(table).iloc[100:, ::-1].drop(columns="name")
+    np.testing.assert_allclose(embed(3 * reordered, model=model), layout[100:], atol=1e-4)
+    with pytest.raises(InputError, match="takes 64 features"):
+        embed(np.ones((5, 3)), model=model)
+
+
+def test_any_other_model_is_unpickled_only_if_trusted(rows, tmp_path):
+    model = tmp_path / "model.npz"
+    layout = embed(rows, "sklearn.decomposition:TruncatedSVD[mode=trained]", save_model=model)
+    with pytest.raises(InputError, match="--trust-model"):
+        embed(rows, model=model)
+    np.testing.assert_array_equal(embed(rows, model=model, trust_model=True), layout)
+
+
+def test_bad_requests_lose_nothing(table, rows, tmp_path):
+    before = table.read_bytes()
+    for arguments, message in [
+        ({"out": table}, "would overwrite"),
+        ({"out": tmp_path / "out.xlsx"}, "end its name with"),
+        ({"method": "tsne", "save_model": tmp_path / "m"}, "trained mode"),
+        ({"method": None, "model": table}, "not a model"),
+        ({"method": "ssnp[labels=given]"}, "pass --label"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            embed(table, **{"method": "pca", "id": "name"} | arguments)
+    with pytest.raises(InputError, match="NaN at row 590, column 0"):
+        embed(np.where(np.eye(600, 64, -590), np.nan, rows), "pca", out=tmp_path / "out.npy")
+    with pytest.raises(InputError, match=r"needs 32,000\.0 GB"):
+        embed(np.broadcast_to(np.float32([1, 2]), (10**6, 2)), "mds")
+    assert (list(tmp_path.iterdir()), table.read_bytes()) == ([table], before)
+
+
+def test_the_command_is_quiet_and_its_output_can_be_scored(table, rows, tmp_path):
+    noisy = tmp_path / "noisy.py"
+    noisy.write_text(
+        "import os\nclass Noisy:\n    def fit_transform(self, rows):\n"
+        "        print('chatter'); os.write(2, b'chatter')\n        return rows[:, 20:22]\n"
+    )
+    out = tmp_path / "out.parquet"
+    done = projbench("embed", table, "--method", f"{noisy}:Noisy", "--id", "name", "--out", out)
+    assert done.stdout == f"600 rows: {out}\n"
+    assert "chatter" not in done.stderr
+    assert "600 rows, 64 features (no labels; IDs from name)" in done.stderr
+    pd.read_parquet(out)[::-1].to_parquet(out, index=False)
+    scored = projbench("score", f"{table}[id=name]", f"{out}[id=name]", "--metric", "continuity")
+    assert f"{score(rows, rows[:, 20:22])['continuity'].value:.4f}" in scored.stdout
