@@ -213,7 +213,7 @@ class Charts:
 def _number_axis(log: bool) -> dict[str, Any]:
     if not log:
         return {"scale": alt.Scale(zero=False), "axis": alt.Axis(format=".4~g")}
-    label = "datum.value >= 1e4 ? replace(format(datum.value, '~s'), 'k', 'K') : datum.label"
+    label = "datum.label && datum.value >= 1e4 ? replace(format(datum.value, '~s'), 'k', 'K') : datum.label"
     axis = alt.Axis(format=",~g", tickCount=5, labelExpr=label, labelOverlap=True)
     return {"scale": alt.Scale(type="log", nice=False, padding=10), "axis": axis}
 

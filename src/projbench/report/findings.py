@@ -68,6 +68,8 @@ def _leader_sentence(measure: str, cells: list[Any]) -> str:
         stretches.append(
             f"{outcome} {f'from {first} to {rest[-1]}' if rest else f'at {first}'} rows"
         )
+    if all(cell.repeats < LEAST_REPEATS for cell in cells):
+        stretches = [_outcome(cells[0])]
     last = f"At {size_text(cells[-1].n_samples)}: {_figures(cells[-1])}."
     mixed = _MIXED * any(cell.mixed_devices and measure == "total_s" for cell in cells)
     return f"{_question(measure)}: {'; '.join(stretches)}. {last}{mixed}"

@@ -96,7 +96,7 @@ def _refuse_numbers_as_text(name: str, values: pa.ChunkedArray, source: object) 
     if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
         return
     numeric = pc.match_substring_regex(values, _NUMBER).fill_null(False).to_numpy()
-    if 0.5 < numeric.mean() < 1:
+    if 0.3 < numeric.mean() < 1:
         row = int(numeric.argmin())
         raise InputError(
             f"There is {values[row].as_py()!r} among numbers at {cell_place(source, row, name)}. "

@@ -122,7 +122,10 @@ def _kind(cells: tuple[str, ...]) -> str:
     filled = [cell for cell in cells if cell not in MISSING]
     if not filled:
         return "empty"
-    return "number" if 2 * sum(map(_is_value, filled)) >= len(filled) else "text"
+    # Decimals among words are measurements with faults, such as <0.01; whole numbers may be names.
+    decimals = any(_NUMBER.fullmatch(cell) and not cell.lstrip("+-").isdecimal() for cell in filled)
+    share = sum(map(_is_value, filled)) / len(filled)
+    return "number" if share >= (0.1 if decimals else 0.5) else "text"
 
 
 def _values(cells: tuple[str, ...]) -> np.ndarray:

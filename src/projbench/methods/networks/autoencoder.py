@@ -25,6 +25,8 @@ from projbench.methods.networks.network import Network, Scaling
 from projbench.methods.networks.settings import AutoencoderSettings
 from projbench.methods.networks.training import train
 
+_USUAL_VARIANCE = 0.05  # of a feature in [0, 1]; images have somewhat more
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Autoencoder(AutoencoderSettings, Network):
@@ -68,6 +70,10 @@ class Autoencoder(AutoencoderSettings, Network):
         *decoder, rebuilder = stack(2, *reversed(settings.hidden), features)
         labels = None if classes is None else torch.from_numpy(classes).to(device)
         classifier = [] if classes is None else stack(settings.hidden[0], int(classes.max()) + 1)
+        share = 1.0
+        if classes is not None and settings.balance:
+            # On sparse rows the reconstruction's loss is so small that the others would drown it.
+            share = min(1.0, float(targets.var(dim=0).mean()) / _USUAL_VARIANCE)
         if settings.standardize:
             inputs, scaling = scaling.standardized(targets)
             # Starting from the mean row spares the first epochs from learning it.
@@ -86,9 +92,9 @@ class Autoencoder(AutoencoderSettings, Network):
             )
             if labels is not None:
                 mistakes = functional.cross_entropy(forward(classifier, hidden), labels[batch])
-                loss = loss.add(mistakes, alpha=settings.label_weight)
+                loss = loss.add(mistakes, alpha=share * settings.label_weight)
             if settings.l2:
-                loss = loss + settings.l2 * encoder[-1].weight.square().sum()
+                loss = loss + share * settings.l2 * encoder[-1].weight.square().sum()
             return loss
 
         layers = [*encoder, *decoder, rebuilder, *classifier]

@@ -28,9 +28,11 @@ _PAPER = {
     "standardize": False,
     "dropout": 0.0,
     "init": "he",
+    "l2": 0.0,
 }
 _SMALL_SET = 2000
-_TUNED = {"schedule": "one-cycle", "standardize": True, "init": "glorot"}
+_WIDE = 2500
+_TUNED = {"schedule": "one-cycle", "standardize": True, "init": "glorot", "l2": 0.0}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -44,7 +46,7 @@ class NetworkSettings:
     schedule: Literal["constant", "one-cycle"] | None = None
     standardize: bool | None = None
     init: Literal["he", "glorot", "uniform"] | None = None
-    l2: NonNegative = 0.0
+    l2: NonNegative | None = None
     dropout: Share | None = None  # of the inputs
 
     paper: ClassVar[dict[str, Any]]
@@ -79,7 +81,7 @@ class NNPSettings(NetworkSettings):
     }
 
     def tuned(self, rows: int, features: int) -> dict[str, Any]:
-        return _TUNED | {
+        recipe = _TUNED | {
             "architecture": (192, 128, 128, 64),
             "epochs": 80,
             "batch_size": _batch(rows, 4, 256),
@@ -88,6 +90,9 @@ class NNPSettings(NetworkSettings):
             "dropout": _dropout(features, 0.4),
             "patience": 0,
         }
+        if features >= _WIDE:  # most directions never occur in training, and noise smooths them
+            return recipe | {"noise_after": 0.03, "dropout": 0.6, "epochs": 50}
+        return recipe | {"epochs": 60} if rows < _SMALL_SET else recipe
 
     def widths(self) -> tuple[int, ...]:
         if not isinstance(self.architecture, str):
@@ -128,6 +133,7 @@ class SSNPSettings(AutoencoderSettings):
     labels: Literal["given", Clustering] = "kmeans"
     n_clusters: Count | None = None  # 20; in a run, twice the number of classes if that is known
     label_weight: Positive | None = None  # of the labels' loss, beside the reconstruction's
+    balance: bool | None = None  # scale that weight and l2 to the reconstruction's loss
     eps: Positive = 5.0  # for DBSCAN
     clustering_params: dict[str, Any] | None = None  # passed on to scikit-learn's class
 
@@ -136,16 +142,25 @@ class SSNPSettings(AutoencoderSettings):
         "init": "he",
         "n_clusters": 20,
         "label_weight": 1.0,
+        "balance": False,
     }
 
     def tuned(self, rows: int, features: int) -> dict[str, Any]:
-        # Sharpening the borders of mere clusters tears neighbourhoods apart for no gain.
-        weight = 0.5 if self.labels == "given" else 0.2 if rows < _SMALL_SET else 0.05
-        return super().tuned(rows, features) | {
+        recipe = super().tuned(rows, features) | {
             "n_clusters": 20,
-            "label_weight": weight,
+            "balance": True,
+            "pca_start": True,
+            "batch_size": _batch(rows, 6, 96),
+            "learning_rate": 7e-3,
             "epochs": 14,
         }
+        if self.labels == "given":
+            longer = {} if rows < _SMALL_SET else {"learning_rate": 4e-3, "epochs": 16}
+            return recipe | {"label_weight": 0.5} | longer
+        # Sharpening the borders of mere clusters tears neighbourhoods apart for no gain.
+        if rows < _SMALL_SET:
+            return recipe | {"label_weight": 0.2, "learning_rate": 1e-2}
+        return recipe | {"label_weight": 0.03, "l2": 0.002, "epochs": 18}
 
 
 def _batch(rows: int, steps: int, largest: int) -> int:
