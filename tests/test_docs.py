@@ -18,7 +18,12 @@ EXAMPLES = [
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_example_runs(language, code, ray_instance, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if language == "python":
+    if code.startswith("# mine.py"):
+        Path("mine.py").write_text(code)
+        (row,) = run(methods=["./mine.py:Mine"], sizes=[500], repeats=1, report=False).itertuples()
+        assert (row.mode, row.trustworthiness > 0.75) == ("trained", True)
+        assert len(code.splitlines()) < 30
+    elif language == "python":
         exec(code, {})
     else:
         Path("suite.yaml").write_text(code)
