@@ -54,10 +54,12 @@ def run(
     data frame, or a pair of rows and labels. Trials already in the folder are not run again.
     With ``dry_run``, nothing is run or written, and the table lists the plan.
     """
-    if isinstance(suite, Mapping):
-        given_here = {name: value for name, value in settings.items() if value is not None}
-        suite, settings = {}, dict(suite) | given_here
-    settings, arrays = set_aside_arrays(settings)
+    settings = {name: value for name, value in settings.items() if value is not None}
+    merged, arrays = set_aside_arrays(
+        {**suite, **settings} if isinstance(suite, Mapping) else settings
+    )
+    if arrays:
+        suite, settings = {} if isinstance(suite, Mapping) else suite, merged
     chosen, observer = load_suite(suite, **settings), observer or Observer()
     folder = Path(out or _default_folder(chosen)).expanduser()
     if cluster.inside_job():

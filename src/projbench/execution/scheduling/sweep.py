@@ -24,6 +24,7 @@ _LONG_SECONDS = 10  # by the estimate; starting a process costs little beside th
 _BATCH_ROWS = 8_000_000  # of layouts in one scoring task, and in one pass
 _BATCH_GROUPS = 50
 _GROUP_LAYOUTS = 32
+_LEAST_GROUP = 4  # a pass over very many rows costs far more than a few layouts of them
 
 # The keys of the trials whose layouts await scores, by data set, split and rows scored.
 Unscored = dict[tuple[str, Split, int], list[str]]
@@ -80,7 +81,7 @@ class Sweep:
     def _batches(self, cuda: bool) -> Iterator["_ScoreWork"]:
         by_dataset: dict[str, list[tuple[Split, int, list[str]]]] = defaultdict(list)
         for (name, split, rows), keys in self.unscored.items():
-            step = max(1, min(_GROUP_LAYOUTS, _BATCH_ROWS // rows))
+            step = min(_GROUP_LAYOUTS, max(_LEAST_GROUP, _BATCH_ROWS // rows))
             by_dataset[name] += [
                 (split, rows, keys[i : i + step]) for i in range(0, len(keys), step)
             ]
