@@ -90,7 +90,7 @@ def test_the_command_is_quiet_and_its_output_can_be_scored(table, rows, tmp_path
     done = projbench("embed", table, "--method", f"{noisy}:Noisy", "--id", "name", "--out", out)
     assert done.stdout == f"600 rows: {out}\n"
     assert "chatter" not in done.stderr
-    assert "600 rows, 64 features (no labels; IDs from name)" in done.stderr
+    assert "600 rows, 64 features (no labels; IDs from name; used p0, p1," in done.stderr
     pd.read_parquet(out)[::-1].to_parquet(out, index=False)
-    scored = projbench("score", f"{table}[id=name]", f"{out}[id=name]", "--metric", "continuity")
+    scored = projbench("score", f"{table}[id=name]", out, "--metric", "continuity")
     assert f"{score(rows, rows[:, 20:22])['continuity'].value:.4f}" in scored.stdout

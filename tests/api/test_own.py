@@ -83,3 +83,15 @@ def test_a_package_registers_a_method_a_data_set_and_a_metric(tmp_path, monkeypa
     registered.cache_clear()
     assert LISTS["methods"]()[1][-1] == ["mine", "", "", "some_plugin:Mine, from some-plugin 1.2"]
     registered.cache_clear()
+
+
+def test_two_methods_each_get_their_own_helper_of_one_name(bench, tmp_path):
+    for version, columns in ("old", [0, 1]), ("new", [0, 0]):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "twin_helper.py").write_text(f"COLUMNS = {columns}")
+        (tmp_path / version / "mine.py").write_text(
+            "import twin_helper\nclass Mine:\n"
+            "    def fit_transform(self, rows):\n        return rows[:, twin_helper.COLUMNS]\n"
+        )
+    table = bench(*(f"{tmp_path}/{name}/mine.py:Mine[name={name}]" for name in ("old", "new")))
+    assert table["source_hash"].nunique() == table["stress"].nunique() == 2

@@ -70,7 +70,8 @@ def test_any_dialect_gives_the_same_numbers(
         (FRAME.assign(Class=[1, 2] * 20).to_csv(index=False), "labels from Class"),
         (FRAME.assign(kind=KINDS, note="").to_csv(index=False), "left out kind, note"),
         (CLEAN.replace("\n", ",\n"), "left out Unnamed: 3"),
-        (CLEAN + ",,\n,,\n", "no labels"),
+        (CLEAN + ",,\n,,\n", "2 rows of empty cells skipped"),
+        (FRAME.assign(target=0.5).to_csv(index=False), "left out target"),
         ("sep=;\n" + CLEAN.replace(",", ";"), "a title down to line 1"),
         ("# " + CLEAN.replace(",", ", "), "no labels"),
     ],
@@ -110,6 +111,10 @@ def with_cell(value, row=7, size=40):
         (CLEAN.replace("mass", "größe").encode("cp1252"), r"\[encoding=cp1252\]"),
         (CLEAN.encode("utf-16"), r"\[encoding=utf-16\]"),
         ("", "holds no rows"),
+        (CLEAN + "NA,NA,NA\n1,2,3\n", "NaN at data row 41"),
+        (CLEAN + ",,\n1,2,3\n", r"Data row 41 .* \[blank_rows=skip\]"),
+        ("420,410,400\n" + CLEAN.partition("\n")[2], r"\[header=true\]"),
+        (FRAME.assign(dose=["<0.1", "<0.1", "<0.1", 0.5] * 10).to_csv(), "'<0.1' at data row 1"),
         ("a,b\nx,y\nz,w\n", "no column of numbers"),
     ],
     ids=lambda value: value[:30] if len(value) < 90 else "",
@@ -142,14 +147,20 @@ def test_labels_and_ids_stay_as_written(tmp_path):
 
 
 def test_a_label_file_may_have_a_header_and_is_matched_by_id(tmp_path):
-    FRAME.to_csv(data := tmp_path / "rows.csv")
+    FRAME.to_csv(data := tmp_path / "rows.csv", index_label="id")
     labels = pd.Series(KINDS, name="kind")
     labels.to_csv(tmp_path / "plain.csv", header=False, index=False)
-    labels[::-1].to_csv(tmp_path / "reversed.csv")
+    labels.to_frame().assign(id=range(40))[::-1].to_csv(tmp_path / "reversed.csv", index=False)
     labels.to_frame().to_parquet(tmp_path / "kinds.parquet")
     (tmp_path / "lines.txt").write_text("\n".join(KINDS))
     for name in "plain.csv", "reversed.csv", "kinds.parquet", "lines.txt":
         assert read(data, label=tmp_path / name).labels.tolist() == KINDS
+    labels.set_axis(range(5, 45)).to_csv(tmp_path / "others.csv", index_label="id")
+    with pytest.raises(InputError, match="other IDs than the data"):
+        read(data, label=tmp_path / "others.csv")
+    labels.to_csv(tmp_path / "counted.csv")
+    with pytest.raises(InputError, match="row numbers in another order"):
+        read(tmp_path / "shuffled.csv", FRAME[::-1].to_csv(), label=tmp_path / "counted.csv")
     (tmp_path / "long.txt").write_text("\n".join(["cat", *KINDS]))
     with pytest.raises(InputError, match="40 rows"):
         read(data, label=tmp_path / "long.txt")
@@ -202,6 +213,8 @@ def test_shards_are_one_data_set_in_natural_order(tmp_path, suffix):
             "parquet": lambda: frame.to_parquet(path),  # noqa: B023
         }[suffix]()
     (tmp_path / "_SUCCESS").touch()
+    if suffix == "parquet":
+        frame[:0].to_parquet(tmp_path / "part-12.parquet")
     np.save(labels := tmp_path / "kinds.npy", KINDS)
     for source in tmp_path, tmp_path / f"part-*.{suffix}":
         found = read(source, label=labels)

@@ -16,7 +16,7 @@ _PAYOFFS = ["dataset", "trained", "direct", "largest", "crossing", "sure_from", 
 
 
 def leaders(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
-    """Per data set, size and measure: the curve with the best median, and its nearest rival.
+    """Per data set, size and measure: the curve with the best median, and any nearest rival.
 
     ``decided`` says that it beats every other curve; ``repeats`` is the fewest pairs behind that.
     """
@@ -27,6 +27,9 @@ def leaders(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
         for (dataset, size), cell in trials.groupby(["dataset", "n_samples"], sort=False):
             values = _by_seed(cell, measure)
             if values.shape[1] < 2:
+                if timed and trials["curve"].nunique() > 1:
+                    alone = [values.columns[0], values.median().iloc[0], "", np.nan]
+                    rows.append([dataset, size, measure, *alone, False, len(values), False])
                 continue
             sign = 1 if timed or not describe_metric(measure).higher_is_better else -1
             costs, medians = np.log(values) if timed else sign * values, values.median()

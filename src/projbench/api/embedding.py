@@ -1,8 +1,9 @@
 """``projbench embed``: every row laid out by one method, in input order."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from projbench.methods.variant import Variant
 from projbench.results.layout_files import check_layout_path, write_layout
 from projbench.results.store import atomic_write
 from projbench.suite.schema import parse_size
-from projbench.suite.sources import open_source, split_source
+from projbench.suite.sources import open_source, parse_source, split_source
 
 _STREAMED_VALUES = 2**23
 
@@ -68,19 +69,20 @@ def embed(
     if save_model and not (variant and variant.mode == "trained"):
         raise InputError("Only a method in trained mode has a model to save.")
     _check_outputs(out, save_model, [data, label, model])  # type: ignore[arg-type]
+    scaled = isinstance(data, str) and parse_source(data)[1].get("scale") == "minmax"
+    if scaled and (model or save_model):
+        raise InputError("scale=minmax differs from file to file, so no saved model can use it.")
     saved = Model.load(Path(model), device, trust_model) if model else None
     table = open_source(data, label, id=id)
     source = _Source(table, str(data) if isinstance(data, str | Path) else "the data")
     note(f"{source.name}: {source.size:,} rows, {source.features:,} features ({table.note})")
     source.distance = distance or (saved.distance if saved else "euclidean")
-    with ExitStack() as stack:
-        if threads:
-            stack.enter_context(threadpool_limits(threads))
-        if variant:
-            rows = min(parse_size(train_size), source.size)
-            context = Context(rows, source.features, seed, threads or local_node().cpus, device)
-            saved, layout = _fit(variant, source, context, note)
-        if saved:
+    if variant:
+        rows = min(parse_size(train_size), source.size)
+        context = Context(rows, source.features, seed, threads or local_node().cpus, device)
+        saved, layout = _fit(variant, source, context, threads, note)
+    if saved:
+        with _held_to(threads):
             layout = _project(saved, source)
     if saved and save_model:
         with atomic_write(Path(save_model)) as file:
@@ -128,7 +130,11 @@ class _Source:
 
 
 def _fit(
-    variant: Variant, source: _Source, context: Context, note: Callable[[str], None]
+    variant: Variant,
+    source: _Source,
+    context: Context,
+    threads: int | None,
+    note: Callable[[str], None],
 ) -> tuple[Model | None, Any]:
     """A trained method's model, or a direct one's layout."""
     trained, labels, classes = variant.mode == "trained", source.table.labels, None
@@ -161,10 +167,23 @@ def _fit(
     given = [labels[numbers]] if variant.supervised and labels is not None else []
     seed_globally(context.seed)
     estimator = variant.method.build(context)
-    if not trained:
-        return None, checked_layout(on_host(estimator.fit_transform(values, *given)), rows)
-    estimator.fit(values, *given)
+    with _held_to(threads):
+        if not trained:
+            return None, checked_layout(on_host(estimator.fit_transform(values, *given)), rows)
+        estimator.fit(values, *given)
     return Model(estimator, variant.spec, source.distance, source.features, source.columns), None
+
+
+@contextmanager
+def _held_to(threads: int | None) -> Iterator[None]:
+    """Reaches only the libraries that are loaded, so the estimator must exist already."""
+    with ExitStack() as stack:
+        if threads:
+            stack.enter_context(threadpool_limits(threads))
+            for library in filter(None, map(sys.modules.get, ["torch", "numba"])):
+                stack.callback(library.set_num_threads, before := library.get_num_threads())
+                library.set_num_threads(min(threads, before))
+        yield
 
 
 def _project(model: Model, source: _Source) -> np.ndarray:

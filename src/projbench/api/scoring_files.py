@@ -29,11 +29,10 @@ def score_files(
     """``data`` may also name a public set. ``per_row`` is a CSV file for each row's own scores."""
     table = open_source(data, label)
     path, params = parse_source(str(layout))
-    placed, numbers = read_layout(path, ReadOptions.of(params))
+    placed, numbers = read_layout(path, ReadOptions.of(params), table.id_name)
     note(f"{data}: {table.rows.shape[0]:,} rows, {table.rows.shape[1]:,} features ({table.note})")
     rows, labels, points = _held(table.rows, data), table.labels, _held(placed.rows, path)
-    if (order := order_by_id(table.ids, placed.ids)) is not None:
-        points = points[order]
+    points = points[order_by_id(table, placed, path)]
     if numbers is not None:
         if numbers.max() >= rows.shape[0]:
             raise InputError(f"{layout} names row {numbers.max()}, which {data} does not have.")

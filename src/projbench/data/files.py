@@ -2,6 +2,7 @@
 
 import glob
 import re
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from projbench.data.arrays import as_matrix, check_labels, is_sparse
-from projbench.data.formats.table import ReadOptions, Table, listed
+from projbench.data.formats.roles import is_index
+from projbench.data.formats.table import NoRowsError, ReadOptions, Table, listed
 from projbench.data.limits import check_shape
 from projbench.data.shards import Part, Shards
 from projbench.errors import InputError
@@ -58,8 +60,14 @@ def read_table(source: str | Path, options: ReadOptions) -> Table:
             f"{source} has files of several kinds ({listed(kinds)}). Choose the shards with a "
             f"pattern, such as '{Path(source) / '*'}{kinds[0]}'."
         )
-    tables = [_checked(_reader(path).read(path, options), path) for path in paths]
-    table = tables[0] if len(tables) == 1 else _stacked(tables, paths)
+    tables = {}
+    for path in paths:
+        with suppress(NoRowsError):
+            if (table := _reader(path).read(path, options)).rows.shape[:1] != (0,):
+                tables[path] = _checked(table, path)
+    if not tables:
+        raise NoRowsError(source)
+    table = _stacked([*tables.values()], [*tables]) if len(tables) > 1 else [*tables.values()][-1]
     return _checked(_labelled_by(label_file, table) if label_file else table, source)
 
 
@@ -83,7 +91,9 @@ def table_of(given: Any, labels: Any, options: ReadOptions, name: str) -> Table:
     return _checked(_labelled_by(label_file, table) if label_file else table, name)
 
 
-def read_layout(source: str | Path, options: ReadOptions) -> tuple[Table, np.ndarray | None]:
+def read_layout(
+    source: str | Path, options: ReadOptions, data_id: str | None
+) -> tuple[Table, np.ndarray | None]:
     """A layout, and its points' row numbers if it is one that a run stored; grown rows are cut."""
     path = Path(source).expanduser()
     if path.is_file() and suffix_of(path) == ".npz":
@@ -91,17 +101,42 @@ def read_layout(source: str | Path, options: ReadOptions) -> tuple[Table, np.nda
         if {"layout", "rows"} <= arrays.keys():
             real = arrays["rows"] >= 0
             return Table(arrays["layout"][real]), arrays["rows"][real]
-    return read_table(source, options), None
+    table = read_table(source, options)
+    columns = getattr(table.rows, "columns", ())
+    # As embed writes it: the column before x and y is an ID, and no third dimension.
+    named = data_id if data_id in (*columns, *table.left_out) else None
+    if columns[1:] == ("x", "y") and columns[0] != "z":
+        named = columns[0]
+    if named and not options.id:
+        table = read_table(source, options.model_copy(update={"id": named}))
+    return table, None
 
 
-def order_by_id(ids: np.ndarray | None, others: np.ndarray | None) -> np.ndarray | None:
-    """Where each of ``ids`` stands in ``others``, if that holds the same IDs, each once."""
-    if ids is None or others is None or len(ids) != len(others):
-        return None
-    ours, theirs = ids.astype(str), others.astype(str)
+def order_by_id(data: Table, other: Table, source: object) -> np.ndarray | slice:
+    """Where each of the data's rows stands in ``other``: by ID if both have IDs, else in order."""
+    if data.ids is None or other.ids is None or len(data.ids) != len(other.ids):
+        return slice(None)
+    ours, theirs = data.ids.astype(str), other.ids.astype(str)
+    if (ours == theirs).all():
+        return slice(None)
     order = theirs.argsort()
     places = order[np.searchsorted(theirs, ours, sorter=order).clip(max=len(order) - 1)]
-    return places if (theirs[places] == ours).all() and np.bincount(places).max() == 1 else None
+    same = (theirs[places] == ours).all() and np.bincount(places).max() == 1
+    counting = _only_counts(data.id_name, ours) or _only_counts(other.id_name, theirs)
+    if same != counting:
+        return places if same else slice(None)
+    cause = "has the data's row numbers in another order" if same else "has other IDs than the data"
+    raise InputError(
+        f"{source} {cause}, so it is unclear which rows belong together. Give both the same named "
+        "ID column, or save it without IDs, in the data's order."
+    )
+
+
+def _only_counts(name: str | None, ids: np.ndarray) -> bool:
+    """pandas and R number rows afresh, so such numbers need not name the same rows elsewhere."""
+    if not is_index(name or "") or ids[0] not in ("0", "1"):
+        return False
+    return bool((ids == (np.arange(len(ids)) + int(ids[0])).astype(str)).all())
 
 
 def _reader(path: Path) -> Any:
@@ -158,6 +193,8 @@ def _stacked(tables: list[Table], paths: list[Path]) -> Table:
         else np.concatenate([getattr(t, field) for t in tables])
         for field in ("labels", "ids")
     )
+    if ids is not None and len({t.ids.dtype for t in tables if t.ids is not None}) > 1:
+        ids = ids.astype(str)
     remarks = (f"{len(tables):,} files", *first.remarks)
     return first._replace(rows=rows, labels=labels, ids=ids, remarks=remarks)
 
@@ -173,9 +210,8 @@ def _label_file(label: str | None) -> Path | None:
 def _labelled_by(path: Path, table: Table) -> Table:
     from projbench.data.label_files import read_labels
 
-    labels, ids = read_labels(path, _READERS[str(suffix_of(path))], table.rows.shape[0])
-    order = order_by_id(table.ids, ids)
-    return _relabelled(table, labels if order is None else labels[order], str(path))
+    found = read_labels(path, _READERS[str(suffix_of(path))], table.rows.shape[0])
+    return _relabelled(table, np.asarray(found.labels)[order_by_id(table, found, path)], str(path))
 
 
 def _relabelled(table: Table, labels: Any, origin: str) -> Table:

@@ -1,51 +1,60 @@
-"""Labels that come in a file of their own: one column, or two of which the first is an ID."""
+"""Labels that come in a file of their own: one column, or that and an ID."""
 
 from pathlib import Path
 
 import numpy as np
 
-from projbench.data.formats.table import ReadOptions
+from projbench.data.formats.table import ReadOptions, Table
 from projbench.errors import InputError
 
+_LEAST_TO_JUDGE = 10
 
-def read_labels(path: Path, reader: str, rows: int) -> tuple[np.ndarray, np.ndarray | None]:
-    """The labels, and their IDs if the file has any."""
+Columns = list[tuple[str, np.ndarray]]
+
+
+def read_labels(path: Path, reader: str, rows: int) -> Table:
+    """A table with labels, with IDs if the file has any, and with no rows."""
     if reader == "numpy_files":
         from projbench.data.formats.numpy_files import read_arrays
 
         arrays = list(read_arrays(path).values())
         if len(arrays) != 1:
             raise InputError(f"A label file holds one array, but {path} has {len(arrays)}.")
-        return arrays[0], None
-    if reader == "parquet":
-        import pandas as pd
-
-        try:
-            columns = [values.to_numpy() for _, values in pd.read_parquet(path).items()]
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {path}: {error}") from error
-    elif reader == "delimited":
-        columns = _text_columns(path, rows)
-    else:
+        return Table(None, np.atleast_1d(arrays[0]))
+    if reader not in ("parquet", "delimited"):
         raise InputError(f"Cannot take labels from {path}: save them as .npy, .csv or .parquet.")
+    columns = _parquet_columns(path) if reader == "parquet" else _text_columns(path, rows)
     if not 1 <= len(columns) <= 2:
         raise InputError(
-            f"A label file has the labels, and at most an ID before them, but {path} has "
-            f"{len(columns)} columns."
+            f"A label file has the labels and at most an ID, but {path} has {len(columns)} columns."
         )
-    return columns[-1], columns[0] if len(columns) == 2 else None
+    *others, (name, labels) = sorted(columns, key=lambda column: -len(set(column[1])))
+    if len(set(labels)) == len(labels) >= _LEAST_TO_JUDGE:
+        raise InputError(f"No two labels in {path} are the same, so they cannot be classes.")
+    id_name, ids = others[0] if others else (None, None)
+    return Table(None, labels, name, ids, id_name)
 
 
-def _text_columns(path: Path, rows: int) -> list[np.ndarray]:
+def _parquet_columns(path: Path) -> Columns:
+    import pandas as pd
+
+    try:
+        return [(str(name), values.to_numpy()) for name, values in pd.read_parquet(path).items()]
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+
+
+def _text_columns(path: Path, rows: int) -> Columns:
     from projbench.data.formats.delimited import read_cells
 
     lines = read_cells(path, ReadOptions())
-    # One line too many is a header, unless it says what other lines say.
+    names = [""] * len(lines[-1])
+    # One line too many is a header, unless it says what other lines say. pandas' own is 0.
     if len(lines) == rows + 1:
-        name = lines[0][-1]
-        if name == "0" != lines[0][0] or all(line[-1] != name for line in lines[1:]):
-            lines = lines[1:]
+        last = lines[0][-1]
+        if last == "0" or all(line[-1] != last for line in lines[1:]):
+            names = (names + lines.pop(0))[-len(names) :]
     for row, line in enumerate(lines):
-        if len(line) != len(lines[0]) or not line[-1]:
-            raise InputError(f"Data row {row + 1} of {path} has no label, or is unlike the first.")
-    return [np.array(column) for column in zip(*lines, strict=True)]
+        if len(line) != len(names) or not all(line):
+            raise InputError(f"Data row {row + 1} of {path} has an empty cell, or one too many.")
+    return list(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))

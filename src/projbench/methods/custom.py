@@ -13,7 +13,7 @@ from typing import Any
 
 from projbench.errors import InputError, unknown_name
 from projbench.methods.base import Context, Method, version
-from projbench.methods.user_code import make_importable, survey, travelling
+from projbench.methods.user_code import enter_folder, make_importable, survey, travelling
 
 # Constructor parameters that are filled from the trial, if the class has them.
 _FROM_CONTEXT = {
@@ -93,7 +93,9 @@ class Custom(Method):
         return self.code_hash
 
     def _load(self) -> Any:
-        make_importable(self.companions, self.home)
+        if self.source or self.companions:
+            enter_folder(self.home)
+        make_importable(self.companions)
         module = import_module(self.place) if self.source is None else _run(self.source, self.place)
         try:
             return reduce(getattr, self.class_name.split("."), module)

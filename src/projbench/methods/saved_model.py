@@ -58,21 +58,19 @@ class Model:
         return cls(estimator, **about | {"columns": tuple(about["columns"])})
 
 
-@dataclass(frozen=True)
 class _Layers:
-    arrays: dict[str, np.ndarray]
-    activation: str
-    device: str
-
-    def transform(self, rows: np.ndarray) -> np.ndarray:
+    def __init__(self, arrays: dict[str, np.ndarray], activation: str, device: str) -> None:
         from projbench.kernels.device import resolve_device
         from projbench.methods.networks.inference import Stack
         from projbench.methods.networks.layers import ACTIVATIONS
 
-        count = sum(name.startswith("weight") for name in self.arrays)
-        layers = tuple((self.arrays[f"weight{i}"], self.arrays[f"bias{i}"]) for i in range(count))
-        stack = Stack(layers, self.arrays.get("shift"))
-        return stack.apply(rows, resolve_device(self.device), ACTIVATIONS[self.activation])
+        count = sum(name.startswith("weight") for name in arrays)
+        layers = tuple((arrays[f"weight{i}"], arrays[f"bias{i}"]) for i in range(count))
+        self._stack = Stack(layers, arrays.get("shift"))
+        self._device, self._finish = resolve_device(device), ACTIVATIONS[activation]
+
+    def transform(self, rows: np.ndarray) -> np.ndarray:
+        return self._stack.apply(rows, self._device, self._finish)
 
 
 def _as_layers(estimator: Any) -> tuple[str, dict[str, Any]] | None:

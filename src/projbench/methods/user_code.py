@@ -13,6 +13,7 @@ from importlib.util import find_spec, spec_from_loader
 from pathlib import Path
 
 _MOST_TRAVELLING_BYTES = 2**21
+_homes: list[str] = []
 
 
 def survey(source: str) -> tuple[str, tuple[str, ...], list[Path]]:
@@ -42,14 +43,26 @@ def travelling(files: list[Path], home: Path) -> tuple[tuple[str, bytes], ...]:
     return tuple((str(file.relative_to(home)), file.read_bytes()) for file in near)
 
 
+def enter_folder(home: str) -> None:
+    """Its modules go after installed ones, but before their namesakes beside other methods."""
+    if _homes[-1:] == [home]:
+        return
+    others = [place for place in dict.fromkeys([*_homes, str(Path.cwd())]) if place != home]
+    for name, module in list(sys.modules.items()):
+        top, file = name.partition(".")[0], str(getattr(module, "__dict__", {}).get("__file__"))
+        elsewhere = file.startswith(tuple(f"{place}/{top}" for place in others))
+        if elsewhere and (Path(home, f"{top}.py").exists() or Path(home, top).is_dir()):
+            del sys.modules[name]
+    behind = [place for place in others if place in sys.path[1:]]
+    sys.path[:] = [*(place for place in sys.path if place not in [home, *behind]), home, *behind]
+    _homes.append(home)
+
+
 @cache
-def make_importable(files: tuple[tuple[str, bytes], ...], home: str) -> None:
+def make_importable(files: tuple[tuple[str, bytes], ...]) -> None:
     """Where a machine's own copy is missing or differs, these files take its place."""
-    texts = {Path(name): text for name, text in files}
-    places = [Path(place) for place in [*sys.path, home]]
-    if all(_first_copy(name, places) == text for name, text in texts.items()):
-        sys.path.append(home)
-    else:
+    texts, places = {Path(name): text for name, text in files}, list(map(Path, sys.path))
+    if any(_first_copy(name, places) != text for name, text in texts.items()):
         sys.meta_path.insert(0, _Carried(texts))
 
 

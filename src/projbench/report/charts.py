@@ -14,7 +14,8 @@ from projbench.report.looks import Look
 from projbench.results.table import metric_columns
 
 _STAGES = {"teacher_s": "teacher", "clustering_s": "clustering", "training_s": "training"}
-_SIZE_LABEL = "datum.value < 1 ? datum.value : replace(format(datum.value, '.3~s'), 'k', 'K')"
+_SHORT = "replace(format(datum.value, '.3~s'), 'k', 'K')"
+_SIZE_LABEL = f"datum.value < 1 ? datum.value : {_SHORT}"
 _COSTS = {
     "total_s": ("Total time (s)", "Setup plus projection: what laying out N rows costs."),
     "project_s": ("Projection alone (s)", "Leaves out the trained methods' setup."),
@@ -213,7 +214,7 @@ class Charts:
 def _number_axis(log: bool) -> dict[str, Any]:
     if not log:
         return {"scale": alt.Scale(zero=False), "axis": alt.Axis(format=".4~g")}
-    label = "datum.label && datum.value >= 1e4 ? replace(format(datum.value, '~s'), 'k', 'K') : datum.label"
+    label = f"datum.label && datum.value >= 1e4 ? {_SHORT} : datum.label"
     axis = alt.Axis(format=",~g", tickCount=5, labelExpr=label, labelOverlap=True)
     return {"scale": alt.Scale(type="log", nice=False, padding=10), "axis": axis}
 

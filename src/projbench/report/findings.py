@@ -52,10 +52,13 @@ def _figures(cell: Any) -> str:
     def text(value: float) -> str:
         return f"{number_text(value)} s" if cell.measure == "total_s" else score_text(value)
 
-    return f"{cell.leader} {text(cell.value)}, {cell.rival} {text(cell.rival_value)}"
+    rival = f", {cell.rival} {text(cell.rival_value)}" if cell.rival else ""
+    return f"{cell.leader} {text(cell.value)}{rival}"
 
 
 def _outcome(cell: Any) -> str:
+    if not cell.rival:
+        return f"only {cell.leader} finished"
     if cell.decided:
         return cell.leader
     return "too few repeats to say" if cell.repeats < LEAST_REPEATS else "too close to call"
@@ -68,7 +71,7 @@ def _leader_sentence(measure: str, cells: list[Any]) -> str:
         stretches.append(
             f"{outcome} {f'from {first} to {rest[-1]}' if rest else f'at {first}'} rows"
         )
-    if all(cell.repeats < LEAST_REPEATS for cell in cells):
+    if all(cell.rival and cell.repeats < LEAST_REPEATS for cell in cells):
         stretches = [_outcome(cells[0])]
     last = f"At {size_text(cells[-1].n_samples)}: {_figures(cells[-1])}."
     mixed = _MIXED * any(cell.mixed_devices and measure == "total_s" for cell in cells)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from projbench.data.formats.roles import Column, Roles, assign_roles
-from projbench.data.formats.table import ReadOptions, Table, option_hint
+from projbench.data.formats.table import NoRowsError, ReadOptions, Table, option_hint
 from projbench.data.shards import Part, Shards, cell_place
 from projbench.errors import InputError
 
@@ -48,7 +48,7 @@ def assemble(
 ) -> Table:
     """``first`` is the first row of the features; ``column`` reads any column whole."""
     if not len(first):
-        raise InputError(f"{source} holds no rows.")
+        raise NoRowsError(source)
     widths = [len(c[0].as_py() or []) if _is_list(c.type) else 1 for c in first.columns]
     dtype = np.result_type(*{_numpy_type(kind) for kind in first.schema.types})
     names = [
@@ -73,10 +73,12 @@ def roles_of(sample: pa.Table, options: ReadOptions, source: object) -> Roles:
     columns = [_describe(name, values) for name, values in pairs]
     index = (sample.schema.pandas_metadata or {}).get("index_columns", [])
     index = [name for name in index if isinstance(name, str) and name != options.label]
-    if index and not options.id:
-        options = options.model_copy(update={"id": index[0]})
     options = options.model_copy(update={"drop": (*options.drop, *index)})
     roles = assign_roles(columns, options, source)
+    if index and roles.id is None:
+        roles = roles._replace(
+            id=index[0], left_out=tuple(n for n in roles.left_out if n != index[0])
+        )
     if not options.use and not _is_list(sample[roles.features[0]].type):
         for name in (name for name in roles.left_out if name not in options.drop):
             _refuse_numbers_as_text(name, sample[name], source)

@@ -39,11 +39,24 @@ def read(path: Path, options: ReadOptions) -> Table:
         check_shape(int(0.8 * rows), len(roles.features), f"At a low estimate, {path}")
         parser = _Parser(path, dialect, roles, options, max(map(len, lines)))
         table = parser.parse(in_memory=4 * 8 * rows * len(roles.features) < free_memory())
-    table = _without_blank_rows(table)
+        blank = parser.blank_rows(table)
+    remarks = dialect.remarks
+    if blank.any():
+        # pandas saves a row of NaN just as a spreadsheet saves a blank line.
+        only_features = len(roles.features) == len(dialect.columns)
+        if only_features and not options.blank_rows and not blank[blank.argmax() :].all():
+            raise InputError(
+                f"Data row {blank.argmax() + 1} of {path} has only empty cells. If such rows are "
+                f"blank lines and not missing values, {option_hint('blank_rows=skip')}."
+            )
+        table, remarks = (
+            table.filter(~blank),
+            (*remarks, f"{blank.sum():,} rows of empty cells skipped"),
+        )
     for name in filter(None, dict.fromkeys([roles.label, roles.id])):
         table = table.set_column(table.column_names.index(name), name, _typed(table[name]))
     found = from_arrow(table, roles, path)
-    return found._replace(remarks=dialect.remarks)
+    return found._replace(remarks=remarks)
 
 
 def read_cells(path: Path, options: ReadOptions) -> list[list[str]]:
@@ -101,6 +114,14 @@ class _Parser:
                 )
         return table
 
+    def blank_rows(self, table: pa.Table) -> np.ndarray:
+        """Those with no text at all, which takes a second look: NA is read as missing too."""
+        if not (suspects := _empty_rows(table)).any():
+            return suspects
+        self._converting = csv.ConvertOptions(column_types=dict.fromkeys(self._names, pa.string()))
+        with self._call(csv.open_csv) as batches:
+            return np.concatenate([_empty_rows(pa.table(batch)) for batch in batches])
+
     def _call(self, reader: Any) -> Any:
         parsing = csv.ParseOptions(
             delimiter=self._dialect.delimiter,
@@ -143,15 +164,16 @@ class _Parser:
         return InputError(f"Cannot read {self._path}: {message[:200]}")
 
 
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    """A spreadsheet saves a blank line as a row of empty cells."""
-    blank = None
+def _empty_rows(table: pa.Table) -> np.ndarray:
+    empty = np.ones(len(table), bool)
     for column in table.columns:
-        empty = pc.equal(column, "") if column.type == pa.string() else column.is_null()
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
-            return table
-    return table.filter(pc.invert(blank))
+        text = column.type == pa.string()
+        empty &= (
+            pc.equal(pc.utf8_trim_whitespace(column), "") if text else column.is_null()
+        ).to_numpy()
+        if not empty.any():
+            break
+    return empty
 
 
 def _typed(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from projbench.data.formats.roles import Column
-from projbench.data.formats.table import DELIMITERS, ReadOptions, option_hint
+from projbench.data.formats.table import DELIMITERS, NoRowsError, ReadOptions, option_hint
 from projbench.errors import InputError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "?"]
@@ -43,6 +43,8 @@ def find_dialect(lines: list[str], options: ReadOptions, source: object) -> Dial
     width = Counter(len(line.cells) for line in records[len(records) // 2 :]).most_common(1)[0][0]
     judged = [line.cells for line in records[-_JUDGED_LINES:] if len(line.cells) == width]
     numeric = [i for i, cells in enumerate(zip(*judged, strict=True)) if _kind(cells) == "number"]
+    if not numeric and len(records) == 1:
+        raise NoRowsError(source)
     if not numeric:
         raise InputError(
             f"{source} has no column of numbers. If it should, "
@@ -65,7 +67,7 @@ def find_dialect(lines: list[str], options: ReadOptions, source: object) -> Dial
         names = [name or f"Unnamed: {place}" for place, name in enumerate(given)]
     body = [line.cells for line in records[start:] if len(line.cells) == width]
     if not body:
-        raise InputError(f"{source} holds no rows.")
+        raise NoRowsError(source)
     cells = list(zip(*body, strict=True))
     kinds = [_kind(column) for column in cells]
     numbers = [
@@ -80,6 +82,8 @@ def find_dialect(lines: list[str], options: ReadOptions, source: object) -> Dial
     remarks = ["no header"] * (header is None) + ["decimal commas"] * (decimal == ",")
     remarks += [f"a title down to line {line.end}" for line in titles[-1:]]
     skip = records[start - 1].end if start else options.skip or 0
+    if titles and header is None:
+        skip = records[start].end - 1
     return Dialect(delimiter, decimal, skip, columns, truths, tuple(remarks))
 
 
@@ -109,7 +113,7 @@ def split_lines(lines: list[str], options: ReadOptions, source: object) -> tuple
     candidates = [DELIMITERS[options.delimiter]] if options.delimiter else DELIMITERS.values()
     delimiter = max(candidates, key=merit)
     if not (records := split(delimiter, lines[skip:])):
-        raise InputError(f"{source} holds no rows.")
+        raise NoRowsError(source)
     return delimiter, records
 
 
@@ -154,7 +158,7 @@ def _find_start(
 
     start = next((place for place, line in enumerate(records) if is_data(line)), None)
     if start is None:
-        raise InputError(f"{source} holds no rows.")
+        raise NoRowsError(source)
     first, above = records[start], records[start - 1].cells if start else []
     fits = len(above) in (width, width - 1) and 2 * sum(map(bool, above)) >= max(1, width)
     fits &= _counts_up(above) or not all(map(_is_value, filter(None, above)))
@@ -185,15 +189,16 @@ def _counts_up(cells: list[str]) -> bool:
 
 
 def _stands_out(cells: list[str], later: list[list[str]], numeric: list[int]) -> bool:
-    """Names such as years or wavelengths ascend, and rows of data hardly ever do."""
+    """Names such as years or wavenumbers are in order, and rows of data hardly ever are."""
 
-    def ascends(row: list[str]) -> bool:
-        return bool((np.diff(_values(tuple(row[i] for i in numeric))) > 0).all())
+    def in_order(row: list[str]) -> bool:
+        steps = np.diff(_values(tuple(row[i] for i in numeric)))
+        return bool((steps > 0).all() or (steps < 0).all())
 
     whole = all(cells[i].isdecimal() for i in numeric)
     fractional = any(not row[i].lstrip("-").isdecimal() for row in later for i in numeric)
     enough = len(numeric) >= (2 if whole and fractional else 6)
-    return enough and ascends(cells) and ((whole and fractional) or not any(map(ascends, later)))
+    return enough and in_order(cells) and ((whole and fractional) or not any(map(in_order, later)))
 
 
 def _find_decimal(cells: list[str], delimiter: str, options: ReadOptions, source: object) -> str:

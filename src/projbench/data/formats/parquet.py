@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from projbench.data.formats.arrow_tables import SAMPLE_ROWS, assemble, roles_of
-from projbench.data.formats.table import ReadOptions, Table
+from projbench.data.formats.table import NoRowsError, ReadOptions, Table
 from projbench.data.limits import check_shape, require_memory
 from projbench.errors import InputError
 
@@ -20,7 +20,7 @@ def read(path: Path, options: ReadOptions) -> Table:
         check_shape(metadata.num_rows, metadata.num_columns, path)
         sample = next(file.iter_batches(SAMPLE_ROWS), None)
     if sample is None:
-        raise InputError(f"{path} holds no rows.")
+        raise NoRowsError(path)
     sample = pa.Table.from_batches([sample])
     roles = roles_of(sample, options, path)
 

@@ -12,7 +12,19 @@ import numpy as np
 from projbench.data.formats.table import ReadOptions, listed, option_hint
 from projbench.errors import InputError, unknown_name
 
-_LABEL_NAMES = ("label", "labels", "class", "target", "category", "cluster", "species", "y")
+_LABEL_NAMES = (
+    "label",
+    "labels",
+    "class",
+    "target",
+    "category",
+    "cluster",
+    "species",
+    "outcome",
+    "diagnosis",
+    "cell_type",
+    "y",
+)
 _INDEX_NAME = re.compile(r"|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__|index|idx|level_0")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(ids?|uuid))|.*[a-z](Id|ID)|(?i:id[\W_].*)")
 _LEAST_TO_JUDGE = 10  # rows, before a pattern in a column's values means anything
@@ -41,14 +53,16 @@ def assign_roles(columns: list[Column], options: ReadOptions, source: object) ->
         raise unknown_name(f"column in {source}:", absent, names[:1000])
     free = [column for column in columns if column.name not in set(asked)]
     labels = [c.name for c in free if _is_label(c, names)]
+    # A target that is a measurement has no classes, and is no feature either.
+    targets = [c.name for c in free if c.name.lower() in _LABEL_NAMES[:-1] and c.kind != "list"]
     ids = [c.name for c in free if _is_id(c, leads=c is columns[0])]
     label = options.label or min(labels, key=lambda n: _LABEL_NAMES.index(n.lower()), default=None)
-    identifier = options.id or min(ids, key=_is_index, default=None)  # a real ID before a count
+    identifier = options.id or min(ids, key=is_index, default=None)  # a real ID before a count
 
     usable = [c for c in columns if c.kind in ("number", "list")]
     for name in {*options.use, *options.keep} - {c.name for c in usable}:
         raise InputError(f"Column {name!r} of {source} does not hold numbers.")
-    taken = {label, identifier, *labels, *ids, *options.drop}
+    taken = {label, identifier, *labels, *targets, *ids, *options.drop}
     candidates = [c for c in usable if c.name not in taken]
     lists = [c.name for c in candidates if c.kind == "list"]
     if len(lists) > 1 and not options.use:
@@ -77,14 +91,14 @@ def _is_label(column: Column, names: list[str]) -> bool:
     return not coordinate and (column.kind == "text" or _is_whole(column))
 
 
-def _is_index(name: str) -> bool:
+def is_index(name: str) -> bool:
     return bool(_INDEX_NAME.fullmatch(name.lower()))
 
 
 def _is_id(column: Column, leads: bool) -> bool:
     if column.kind != "text" and not _is_whole(column):
         return False
-    if _is_index(column.name) or _ID_NAME.fullmatch(column.name):
+    if is_index(column.name) or _ID_NAME.fullmatch(column.name):
         return True
     values = column.values
     counts = values is not None and len(values) >= _LEAST_TO_JUDGE and (np.diff(values) == 1).all()

@@ -9,7 +9,7 @@ from projbench.errors import InputError, unknown_name
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _MARK_NAMES = {mark: name for name, mark in DELIMITERS.items()} | {".": "point"}
-_MOST_NAMED = 8
+_MOST_NAMED = 15
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 _by_name = BeforeValidator(lambda mark: _MARK_NAMES.get(str(mark), mark))
@@ -29,6 +29,7 @@ class ReadOptions(BaseModel):
     decimal: Annotated[Literal["point", "comma"], _by_name] | None = None
     header: bool | None = None
     skip: int | None = Field(default=None, ge=0)
+    blank_rows: Literal["skip"] | None = None  # rows of empty cells
     encoding: str = "utf-8"
 
     @classmethod
@@ -44,6 +45,13 @@ class ReadOptions(BaseModel):
             ) from None
 
 
+class NoRowsError(InputError):
+    """A fault, unless the file is one shard among others."""
+
+    def __init__(self, source: object) -> None:
+        super().__init__(f"{source} holds no rows.")
+
+
 class Table(NamedTuple):
     rows: Any  # an array, a CSR matrix or Shards
     labels: np.ndarray | None = None
@@ -56,13 +64,16 @@ class Table(NamedTuple):
     @property
     def note(self) -> str:
         parts = [f"labels from {self.label_name}" if self.label_name else "no labels"]
+        columns = [name for name in getattr(self.rows, "columns", ()) if not name.endswith("]")]
         parts += [f"IDs from {self.id_name}"] * bool(self.id_name) + list(self.remarks)
-        return "; ".join(parts + [f"left out {listed(self.left_out)}"] * bool(self.left_out))
+        parts += [f"left out {listed(self.left_out)}"] * bool(self.left_out)
+        return "; ".join(parts + [f"used {listed(columns)}"] * bool(columns))
 
 
 def listed(names: tuple[str, ...] | list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    if len(names) <= _MOST_NAMED:
+        return ", ".join(names)
+    return ", ".join([*names[:4], f"{len(names) - 6:,} others", *names[-2:]])
 
 
 def option_hint(*settings: str) -> str:
