@@ -27,6 +27,7 @@ from projbench.results.table import metric_columns
 
 def kills(table: Table) -> None:
     rng, done = random.Random(0), Counter()
+    victims = rng.sample(["worker", "node", "driver"] * 7, 20)
     options = ["--method", f"{SUBJECTS}:Slow", "--method", "pca", "--dataset", "digits"]
     options += ["--sizes", "200,400,600,800", "--repeats", "25", "--threads", "1"]
     calm = run_command(*options)[2].set_index("key")
@@ -52,7 +53,7 @@ def kills(table: Table) -> None:
             rewritten |= {path for path, text in before.items() if now.get(path) != text}
             if len(now) == len(before) or not busy:
                 continue  # each kill should hit a sweep that is moving
-            before, victim = now, rng.choice(["worker", "node", "driver"])
+            before, victim = now, victims[done.total()]
             if victim == "worker":
                 with suppress(psutil.NoSuchProcess):
                     rng.choice(busy).kill()

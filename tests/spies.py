@@ -186,3 +186,8 @@ class Sleepy:
             os.abort()
         time.sleep(len(rows) / 1e5)
         return rows[:, :2].copy()
+
+
+class BrokenInverse(Sleepy):
+    def inverse_transform(self, layout):
+        os._exit(3)

@@ -60,6 +60,7 @@ def test_an_improvement_and_shepard_correlation_never_gate(saved):
 def test_a_trial_that_broke_or_went_missing_is_a_regression(saved):
     assert worse(saved(0), saved(1, status="timeout")) == {("a_b", "status")}
     assert worse(saved(0), saved(1, edit=lambda table: table[:-1])) == {("d", "status")}
+    assert worse(saved(0), saved(1, trustworthiness=np.nan)) == {("a_b", "trustworthiness")}
     assert not worse(saved(1, status="timeout"), saved(0))
 
 

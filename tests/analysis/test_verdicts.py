@@ -54,6 +54,17 @@ def test_pairing_sees_a_steady_lead_that_the_spread_between_seeds_would_hide():
     assert leaders(results(first, second), [])["decided"][0]
 
 
+def test_a_method_is_no_rival_of_itself_on_more_workers():
+    crews = [trials("net", lambda _, w=w: 1 / w, setup=1, workers=w) for w in (1, 2)]
+    found = leaders(results(*crews, trials("other", lambda _: 9, quality=0.7)), ["trustworthiness"])
+    assert found[["leader", "decided"]].to_numpy().tolist() == [["net (CPU, 2 workers)", True]] * 2
+
+
+def test_a_method_that_went_on_alone_is_said_to_have():
+    table = race().query("variant == 'net' or n_samples < 1e6")
+    assert "only net (CPU) finished at 1M rows" in find(table, []).sentences[0]
+
+
 def test_grown_rows_get_no_verdict_on_quality():
     table = race().assign(n_real=lambda table: table["n_samples"].clip(upper=10_000))
     assert (

@@ -86,11 +86,11 @@ def test_the_command_is_quiet_and_its_output_can_be_scored(table, rows, tmp_path
         "import os\nclass Noisy:\n    def fit_transform(self, rows):\n"
         "        print('chatter'); os.write(2, b'chatter')\n        return rows[:, 20:22]\n"
     )
-    out = tmp_path / "out.parquet"
+    out = tmp_path / "out.csv"
     done = projbench("embed", table, "--method", f"{noisy}:Noisy", "--id", "name", "--out", out)
     assert done.stdout == f"600 rows: {out}\n"
     assert "chatter" not in done.stderr
     assert "600 rows, 64 features (no labels; IDs from name; used p0, p1," in done.stderr
-    pd.read_parquet(out)[::-1].to_parquet(out, index=False)
+    pd.read_csv(out, dtype=str)[::-1].to_csv(out, index=False)
     scored = projbench("score", f"{table}[id=name]", out, "--metric", "continuity")
     assert f"{score(rows, rows[:, 20:22])['continuity'].value:.4f}" in scored.stdout

@@ -67,6 +67,7 @@ def test_any_dialect_gives_the_same_numbers(
         (pd.DataFrame(ROWS).to_csv(index=False), "no labels"),
         (FRAME.set_index(pd.RangeIndex(1, 41, name="X")).to_csv(), "no labels; IDs from X"),
         (FRAME.assign(PatientID=7 * np.arange(40)).to_csv(index=False), "IDs from PatientID"),
+        (FRAME.assign(true_label=[1, 2] * 20).to_csv(index=False), "labels from true_label"),
         (FRAME.assign(Class=[1, 2] * 20).to_csv(index=False), "labels from Class"),
         (FRAME.assign(kind=KINDS, note="").to_csv(index=False), "left out kind, note"),
         (CLEAN.replace("\n", ",\n"), "left out Unnamed: 3"),
@@ -111,6 +112,9 @@ def with_cell(value, row=7, size=40):
         (CLEAN.replace("mass", "größe").encode("cp1252"), r"\[encoding=cp1252\]"),
         (CLEAN.encode("utf-16"), r"\[encoding=utf-16\]"),
         ("", "holds no rows"),
+        ("mood,pixels\n" + "2,86 28 3 4 5 6 7 8 9\n" * 9, "lists of numbers as text"),
+        (FRAME.assign(v="[0.1, 0.2]").to_csv(), "lists of numbers as text"),
+        (FRAME.assign(label=[1, "NA"] * 20).to_csv(), "no label at data row 2"),
         (CLEAN + "NA,NA,NA\n1,2,3\n", "NaN at data row 41"),
         (CLEAN + ",,\n1,2,3\n", r"Data row 41 .* \[blank_rows=skip\]"),
         ("420,410,400\n" + CLEAN.partition("\n")[2], r"\[header=true\]"),
@@ -158,6 +162,12 @@ def test_a_label_file_may_have_a_header_and_is_matched_by_id(tmp_path):
     labels.set_axis(range(5, 45)).to_csv(tmp_path / "others.csv", index_label="id")
     with pytest.raises(InputError, match="other IDs than the data"):
         read(data, label=tmp_path / "others.csv")
+    named = labels.set_axis(pd.Index([f"s{n}" for n in range(40)], name="sample"))
+    named[::-1].to_frame().to_parquet(tmp_path / "named.parquet")
+    content = FRAME.assign(sample=named.index).to_csv(index=False)
+    assert (
+        read(tmp_path / "b.csv", content, label=tmp_path / "named.parquet").labels.tolist() == KINDS
+    )
     labels.to_csv(tmp_path / "counted.csv")
     with pytest.raises(InputError, match="row numbers in another order"):
         read(tmp_path / "shuffled.csv", FRAME[::-1].to_csv(), label=tmp_path / "counted.csv")
@@ -234,9 +244,12 @@ def test_shards_that_do_not_belong_together_are_refused(tmp_path):
     np.save(tmp_path / "b.npy", ROWS[:, :2])
     with pytest.raises(InputError, match="number of features differs"):
         read(tmp_path)
+    (tmp_path / "c.csv").write_text(CLEAN)
     with pytest.raises(InputError, match="several kinds"):
-        (tmp_path / "c.csv").write_text(CLEAN)
         read(tmp_path)
+    (tmp_path / "d.csv").write_text("<Error>AccessDenied</Error>")
+    with pytest.raises(InputError, match=r"d\.csv holds no rows"):
+        read(tmp_path / "*.csv")
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix])

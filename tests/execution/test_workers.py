@@ -55,6 +55,12 @@ def test_a_fault_on_another_worker_costs_one_row(bench):
     assert "SIGABRT" in table["message"][0]
 
 
+def test_a_crash_in_the_inverse_leaves_every_timing(bench):
+    table = bench(spy("BrokenInverse"), sizes=[100, 200], workers=2)
+    assert table["status"].tolist() == ["ok", "ok"]
+    assert all("exited with 3" in message for message in table["message"])
+
+
 def test_more_workers_than_the_machine_has_room_for_are_skipped(tmp_path):
     done = projbench("run", "--method", "pca", "--workers", 400, "--dry-run", cwd=tmp_path)
     assert "of 400 workers: lower --threads" in done.stdout

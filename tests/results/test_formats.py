@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from projbench import compare, load_results
 from projbench.api.reporting import rebuild
@@ -11,6 +12,7 @@ from projbench.api.reporting import rebuild
 OLD = Path(__file__).parent / "format1"
 
 
+@pytest.mark.filterwarnings("error")
 def test_format_1_opens_whole(tmp_path):
     then, now = pd.read_parquet(OLD / "results.parquet"), load_results(OLD)
     pd.testing.assert_frame_equal(now[then.columns], then, check_dtype=False)

@@ -57,7 +57,7 @@ def pair_trials(base: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         table["twin"] = table.groupby([*_CELL, "repeat"], dropna=False).cumcount()
         keyed.append(table)
     on = [*_CELL, "repeat", "twin"]
-    pairs = keyed[0].merge(keyed[1], "left", on, suffixes=("", "_new"))
+    pairs = keyed[0].merge(keyed[1], "left", on, suffixes=("", "_new")).copy()
     if pairs["status_new"].isna().all():
         raise InputError(
             "No trial of the two runs has the same data, method, parameters and size. "
@@ -81,7 +81,7 @@ def other_hardware(pairs: pd.DataFrame) -> tuple[str, str] | None:
 def changes(pairs: pd.DataFrame, limits: Limits, costs: bool = True) -> pd.DataFrame:
     """A row per cell and measure, whose ``verdict`` is worse, better, changed or empty."""
     pairs = pairs.assign(cell=pairs.groupby([*_CELL, "twin"], dropna=False, sort=False).ngroup())
-    both = pairs[(pairs["status"] == "ok") & (pairs["status_new"] == "ok")]
+    both = pairs[(pairs["status"] == "ok") & (pairs["status_new"] == "ok")].copy()
     metrics = [name for name in metric_columns(both) if f"{name}_new" in both]
     measures = (_COSTS if costs else {}) | dict.fromkeys(metrics, "quality")
     tests = pd.concat([_test(both, measure, kind) for measure, kind in measures.items()] or [_NONE])
@@ -92,7 +92,9 @@ def changes(pairs: pd.DataFrame, limits: Limits, costs: bool = True) -> pd.DataF
     if moved.any():
         tests.loc[moved, "q"] = stats.false_discovery_control(tests.loc[moved, "p"].astype(float))
     tests["verdict"] = [_verdict(row, limits) for row in tests.itertuples()]
-    found = pd.concat([_status_changes(pairs), tests.assign(message="")], ignore_index=True)
+    found = pd.concat(
+        [_status_changes(pairs), _lost_scores(both), tests.assign(message="")], ignore_index=True
+    )
     return found[COLUMNS].astype({"base": float, "new": float, "change": float})
 
 
@@ -170,4 +172,15 @@ def _status_changes(pairs: pd.DataFrame) -> pd.DataFrame:
             message += f": {first['message_new']}"
         verdict = "better" if status == "ok" else "worse"
         rows.append([*first[COLUMNS[:5]], "status", "status", *[np.nan] * 3, verdict, message])
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _lost_scores(both: pd.DataFrame) -> pd.DataFrame:
+    """A score that is gone may hide any drop. Shepard correlation gates nothing."""
+    rows = []
+    for name in (name for name in metric_columns(both) if name != "shepard_correlation"):
+        lost = both[name].notna() & (both[f"{name}_new"].isna() if f"{name}_new" in both else True)
+        for _, first in both[lost].drop_duplicates("cell").iterrows():
+            found = [name, "status", *[np.nan] * 3, "worse", "it was not scored in the new run"]
+            rows.append([*first[COLUMNS[:5]], *found])
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from projbench.analysis.curves import real_rows
+from projbench.analysis.curves import real_rows, with_curves
 from projbench.metrics.catalogue import describe_metric
 
 LEAST_REPEATS = 3
@@ -25,9 +25,9 @@ def leaders(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
         timed = measure == "total_s"
         trials = (ok if timed else real_rows(ok)).dropna(subset=measure)
         for (dataset, size), cell in trials.groupby(["dataset", "n_samples"], sort=False):
-            values = _by_seed(cell, measure)
+            values = _by_seed(_one_crew_each(cell), measure)
             if values.shape[1] < 2:
-                if timed and trials["curve"].nunique() > 1:
+                if timed and trials["variant"].nunique() > 1:
                     alone = [values.columns[0], values.median().iloc[0], "", np.nan]
                     rows.append([dataset, size, measure, *alone, False, len(values), False])
                 continue
@@ -88,6 +88,15 @@ def _payoff(sizes: np.ndarray, lead: np.ndarray, savings: np.ndarray) -> list[An
 
 def _start_of_last_run(holds: np.ndarray) -> int:
     return int(np.flatnonzero(np.append(True, ~holds))[-1])
+
+
+def _one_crew_each(cell: pd.DataFrame) -> pd.DataFrame:
+    """A method does not compete with itself on other numbers of workers: its fastest stands."""
+    if cell["workers"].isna().all():
+        return cell
+    family = with_curves(cell, along="workers")["curve"]
+    seconds = cell.groupby("curve")["total_s"].transform("median")
+    return cell[seconds == seconds.groupby(family).transform("min")]
 
 
 def _by_seed(cell: pd.DataFrame, measure: str) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """``projbench run``: suite, trials, measurement, scores, store, report."""
 
 import errno
+import os
 import re
 import subprocess
 from collections import defaultdict
@@ -164,6 +165,7 @@ def _store_plan(plan: _Plan, store: Store) -> bool:
     manifest = {
         "suite": plan.suite.model_dump(),
         "scoring": scoring_id(plan.suite),
+        "folder": os.path.relpath(store.folder),
         "datasets": {
             name: {"rows": data.size, "note": data.note, "image_side": data.image_side}
             for name, data in plan.datasets.items()

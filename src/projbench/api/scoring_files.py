@@ -8,7 +8,7 @@ import numpy as np
 
 from projbench.data.arrays import check_block
 from projbench.data.files import order_by_id, read_layout
-from projbench.data.formats.table import ReadOptions
+from projbench.data.formats.table import ReadOptions, listed
 from projbench.data.limits import require_memory
 from projbench.data.shards import Shards
 from projbench.errors import InputError
@@ -31,6 +31,8 @@ def score_files(
     path, params = parse_source(str(layout))
     placed, numbers = read_layout(path, ReadOptions.of(params), table.id_name)
     note(f"{data}: {table.rows.shape[0]:,} rows, {table.rows.shape[1]:,} features ({table.note})")
+    if len(columns := getattr(placed.rows, "columns", ())) > 2:
+        note(f"{path}: a layout in {listed(columns)}")
     rows, labels, points = _held(table.rows, data), table.labels, _held(placed.rows, path)
     points = points[order_by_id(table, placed, path)]
     if numbers is not None:

@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -60,15 +61,27 @@ def read_table(source: str | Path, options: ReadOptions) -> Table:
             f"{source} has files of several kinds ({listed(kinds)}). Choose the shards with a "
             f"pattern, such as '{Path(source) / '*'}{kinds[0]}'."
         )
-    tables = {}
+
+    def read(chosen: ReadOptions) -> Table:
+        return _read_shards(paths, chosen)
+
+    return _checked(_labelled(read, options, label_file), source)
+
+
+def _read_shards(paths: list[Path], options: ReadOptions) -> Table:
+    tables, empty = {}, []
     for path in paths:
-        with suppress(NoRowsError):
-            if (table := _reader(path).read(path, options)).rows.shape[:1] != (0,):
-                tables[path] = _checked(table, path)
-    if not tables:
-        raise NoRowsError(source)
+        try:
+            if (table := _reader(path).read(path, options)).rows.shape[:1] == (0,):
+                raise NoRowsError(path, well_formed=True)
+            tables[path] = _checked(table, path)
+        except NoRowsError as error:
+            empty.append(error)
+    for fault in empty:  # a download that failed may look like an empty shard
+        if not (tables and fault.well_formed):
+            raise fault
     table = _stacked([*tables.values()], [*tables]) if len(tables) > 1 else [*tables.values()][-1]
-    return _checked(_labelled_by(label_file, table) if label_file else table, source)
+    return table._replace(remarks=table.remarks + (f"{len(empty)} empty files",) * bool(empty))
 
 
 def table_of(given: Any, labels: Any, options: ReadOptions, name: str) -> Table:
@@ -81,14 +94,14 @@ def table_of(given: Any, labels: Any, options: ReadOptions, name: str) -> Table:
         from projbench.data.formats.arrow_tables import from_frame
 
         inside = options.model_copy(update={"label": None}) if label_file else options
-        table = from_frame(given, inside, name)
+        table = _labelled(lambda chosen: from_frame(given, chosen, name), inside, label_file)
     elif options.label and not label_file:
         raise InputError(f"{name} has no named columns, so give its labels as an array.")
     else:
-        table = Table(as_matrix(given, name))
+        table = _labelled(lambda _: Table(as_matrix(given, name)), options, label_file)
     if labels is not None:
         table = _relabelled(table, labels, "an array")
-    return _checked(_labelled_by(label_file, table) if label_file else table, name)
+    return _checked(table, name)
 
 
 def read_layout(
@@ -101,14 +114,16 @@ def read_layout(
         if {"layout", "rows"} <= arrays.keys():
             real = arrays["rows"] >= 0
             return Table(arrays["layout"][real]), arrays["rows"][real]
-    table = read_table(source, options)
-    columns = getattr(table.rows, "columns", ())
-    # As embed writes it: the column before x and y is an ID, and no third dimension.
-    named = data_id if data_id in (*columns, *table.left_out) else None
-    if columns[1:] == ("x", "y") and columns[0] != "z":
-        named = columns[0]
-    if named and not options.id:
-        table = read_table(source, options.model_copy(update={"id": named}))
+    table = None
+    if data_id and not options.id:
+        with suppress(InputError):  # it need not have the data's ID column
+            table = read_table(source, options.model_copy(update={"id": data_id}))
+    table = table or read_table(source, options)
+    columns = set(getattr(table.rows, "columns", ()))
+    if {"x", "y"} < columns and "z" not in columns and not options.use:  # no third dimension
+        table = read_table(
+            source, options.model_copy(update={"id": table.id_name, "use": ("x", "y")})
+        )
     return table, None
 
 
@@ -116,7 +131,12 @@ def order_by_id(data: Table, other: Table, source: object) -> np.ndarray | slice
     """Where each of the data's rows stands in ``other``: by ID if both have IDs, else in order."""
     if data.ids is None or other.ids is None or len(data.ids) != len(other.ids):
         return slice(None)
-    ours, theirs = data.ids.astype(str), other.ids.astype(str)
+    # Less the apostrophe that keeps a spreadsheet from running an ID as a formula.
+    ours, theirs = (
+        np.char.lstrip(table.ids.astype(str), "'")
+        for table in (data, other)
+        if table.ids is not None
+    )
     if (ours == theirs).all():
         return slice(None)
     order = theirs.argsort()
@@ -207,11 +227,26 @@ def _label_file(label: str | None) -> Path | None:
     return path
 
 
-def _labelled_by(path: Path, table: Table) -> Table:
+def _labelled(
+    read: Callable[[ReadOptions], Table], options: ReadOptions, path: Path | None
+) -> Table:
+    table = read(options)
+    if path is None:
+        return table
     from projbench.data.label_files import read_labels
 
     found = read_labels(path, _READERS[str(suffix_of(path))], table.rows.shape[0])
-    return _relabelled(table, np.asarray(found.labels)[order_by_id(table, found, path)], str(path))
+    columns = (*getattr(table.rows, "columns", ()), *table.left_out)
+    if (
+        found.id_name
+        and not is_index(found.id_name)
+        and found.id_name in columns
+        and not options.id
+    ):
+        table = read(options.model_copy(update={"id": found.id_name}))
+    labels = np.asarray(found.labels)[order_by_id(table, found, path)]
+    by_position = found.ids is not None and table.ids is None
+    return _relabelled(table, labels, f"{path}{', in its order' * by_position}")
 
 
 def _relabelled(table: Table, labels: Any, origin: str) -> Table:

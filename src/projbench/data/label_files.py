@@ -39,9 +39,13 @@ def _parquet_columns(path: Path) -> Columns:
     import pandas as pd
 
     try:
-        return [(str(name), values.to_numpy()) for name, values in pd.read_parquet(path).items()]
+        frame = pd.read_parquet(path)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
+    columns = [(str(name), values.to_numpy()) for name, values in frame.items()]
+    if len(columns) == 1 and not isinstance(frame.index, pd.RangeIndex):
+        columns.insert(0, (str(frame.index.name or ""), frame.index.to_numpy()))
+    return columns
 
 
 def _text_columns(path: Path, rows: int) -> Columns:

@@ -40,9 +40,9 @@ class ShardWorker(ChainRun):
         except TrialError as error:
             return error
 
-    def _adopt(self, size: int, model: bytes) -> str:
+    def _adopt(self, model: bytes) -> str:
         self._slot.discard()
-        self._begin(size).call("adopt_model", model, doing="receiving the model")
+        self._begin(self._job.sizes[0]).call("adopt_model", model, doing="receiving the model")
         return self._facts["hardware"]
 
     def _load_shard(self, start: int, stop: int) -> None:
@@ -77,10 +77,17 @@ class ShardedRun(ShardWorker):
     def _start(self, size: int) -> Iterator[Started | Shared]:
         yield from super()._start(size)
         assert self._child is not None
-        if self._workers > 1:
-            model = self._child.call("export_model", doing="copying the model to the workers")
-            others = _raising(self._crew([("adopt", size, model)] * (self._workers - 1))())
-            self._facts["hardware"] = " + ".join(sorted({self._facts["hardware"], *others}))
+        self._model = self._child.call("export_model", doing="copying the model to the workers")
+        self._hand_out(own_too=False)
+
+    def _hand_out(self, own_too: bool) -> None:
+        others = self._crew([("adopt", self._model)] * (self._workers - 1))
+        if own_too:
+            setup_facts = self._facts
+            self._adopt(self._model)
+            self._facts = setup_facts
+        kinds = {*self._facts["hardware"].split(" + "), *_raising(others())}
+        self._facts["hardware"] = " + ".join(sorted(kinds))
 
     def _measure(self, size: int) -> Projected:
         steps = -(-size // (self._workers * self._chain.shard_rows))
@@ -111,10 +118,12 @@ class ShardedRun(ShardWorker):
             try:
                 found = self._together("assess_shard", spans)
             except TrialError as error:
-                self._fault = str(error)
+                self._fault = str(error)  # it may have cost a worker its process
+                self._hand_out(own_too=True)
             else:
                 self._assessed += [
-                    (stop - start, *each) for (start, stop), each in zip(spans, found, strict=True)
+                    (stop - start, scores, images)
+                    for (start, stop), (scores, images) in zip(spans, found, strict=True)
                 ]
 
     def _assess(self, record: TrialRecord, arrays: dict[str, np.ndarray]) -> None:

@@ -37,6 +37,7 @@ def find(trials: pd.DataFrame, metrics: list[str]) -> Findings:
         )
     if not sentences:
         last = trials[trials["n_samples"] == trials["n_samples"].max()]
+        last = last[last["curve"] == last.groupby("curve")["total_s"].median().idxmin()]
         sentences.append(
             f"{last['curve'].iloc[0]} laid out {size_text(last['n_samples'].iloc[0])} rows in "
             f"{number_text(last['total_s'].median())} s. No other method ran at the same size."

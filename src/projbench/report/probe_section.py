@@ -11,7 +11,8 @@ _ABOUT = {
     "impostor": (
         "Impostor clusters",
         "The same constant is added to every squared distance, until the two clusters are all but "
-        "gone from the data. A silhouette of 1 means clean clusters, and 0 means none.",
+        "gone from the data. A silhouette of 1 means clean clusters, and 0 means none. PCA "
+        "still shows them, but fainter; t-SNE ignores the constant, and so does not fade.",
     ),
     "poison": (
         "The poison point",

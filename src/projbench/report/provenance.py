@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -54,7 +55,10 @@ def facts(ok: pd.DataFrame, stores: list[Store]) -> Table:
     manifests = [store.manifest() for store in stores]
     versions = {item for text in ok["versions"].unique() for item in json.loads(text).items()}
     data = {name: info["note"] for m in manifests for name, info in m["datasets"].items()}
-    suites = [f"{store.folder.absolute().name}/suite.yaml" for store in stores]
+    suites = [
+        str(Path(manifest.get("folder", store.folder.absolute().name), "suite.yaml"))
+        for manifest, store in zip(manifests, stores, strict=True)
+    ]
     found: dict[str, Any] = {
         "Hardware": ok["hardware"].unique(),
         "Threads per trial": ok["threads"].unique(),
@@ -62,7 +66,9 @@ def facts(ok: pd.DataFrame, stores: list[Store]) -> Table:
         "Seeds": sorted(ok["seed"].unique())[:20],
         "Libraries": [f"{name} {version}" for name, version in sorted(versions)],
         "projbench commit": ok["commit"].unique(),
-        "To repeat it": [shlex.join(["projbench", "run", suite]) for suite in suites],
+        "To repeat it, from where it was run": [
+            shlex.join(["projbench", "run", suite]) for suite in suites
+        ],
     }
     rows = [[name, "; ".join(map(str, values))] for name, values in found.items() if len(values)]
     return Table("provenance", ["Item", "Value"], rows)

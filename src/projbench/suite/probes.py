@@ -64,13 +64,13 @@ def _cases_on(data: Dataset, probe: str, suite: Suite) -> Iterator[Case]:
     split = Split(suite.seed, 0)
     held = only_rows(data, np.sort(split.row_numbers(data, size))) if data.size else data
     rows, labels = split.rows(held, size).collect()
-    whole = _dataset(rows, labels)
+    whole = _dataset(rows, labels, data)
     if probe == "seeds":
         yield Case(probe, "one seed", whole, data.name)
         yield Case(probe, "another seed", whole, data.name, seed_offset=_OTHER_SEED)
     elif probe == "more_rows":
         fewer = min(size - 1, round(size / 1.01))
-        first = _dataset(rows[:fewer], None if labels is None else labels[:fewer])
+        first = _dataset(rows[:fewer], None if labels is None else labels[:fewer], data)
         yield Case(probe, f"{fewer:,} rows", first, data.name)
         yield Case(probe, f"{size:,} rows", whole, data.name)
     else:
@@ -78,8 +78,11 @@ def _cases_on(data: Dataset, probe: str, suite: Suite) -> Iterator[Case]:
             yield Case(probe, f"perplexity {value}", whole, data.name, params={"perplexity": value})
 
 
-def _dataset(rows: np.ndarray, labels: np.ndarray | None) -> Dataset:
+def _dataset(rows: np.ndarray, labels: np.ndarray | None, origin: Dataset | None = None) -> Dataset:
     classes = None if labels is None else len(np.unique(labels))
-    # Rounded, since the last bits of a distance depend on the machine.
-    mark = fingerprint(np.round(rows, 4).astype(np.float32), labels, "in order")
-    return Dataset("", mark, rows.shape[1], classes, rows, labels, note="a probe", in_order=True)
+    # A probe's own rows are rounded, since the last bits of a distance depend on the machine.
+    mark = fingerprint(rows if origin else np.round(rows, 4).astype(np.float32), labels, "in order")
+    data = Dataset("", mark, rows.shape[1], classes, rows, labels, note="a probe", in_order=True)
+    return (
+        replace(data, cosine=origin.cosine, needs_float64=origin.needs_float64) if origin else data
+    )

@@ -179,7 +179,11 @@ def _empty_rows(table: pa.Table) -> np.ndarray:
 def _typed(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Whole numbers become numbers if that loses nothing, and empty cells become missing."""
     text = pc.utf8_trim_whitespace(text)
-    text = pc.if_else(pc.equal(text, ""), None, text)
+    # NA is missing among numbers; among names it may be Namibia.
+    numbers = pc.match_substring_regex(text, r"^-?[\d.,]+$")
+    missing = pc.is_in(text, pa.array(MISSING))
+    among_numbers = pc.any(numbers).as_py() and pc.all(pc.or_(numbers, missing)).as_py()
+    text = pc.if_else(missing if among_numbers else pc.equal(text, ""), None, text)
     plain = pc.all(pc.match_substring_regex(text, r"^(0|-?[1-9]\d{0,17})$")).as_py()
     return text.cast(pa.int64()) if plain else text
 

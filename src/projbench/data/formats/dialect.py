@@ -16,11 +16,12 @@ from projbench.errors import InputError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "?"]
 TRUTHS = {"True": 1, "TRUE": 1, "true": 1, "False": 0, "FALSE": 0, "false": 0}
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*|,\d+)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 # Still meant as a number, though it cannot be read as one: 1,234.5 or 12% or $3.
-_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?-?\d[\d.,'\s]*[%$€£)]?")
+_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]? ?-?\d[\d.,'\s]{0,24}[%$€£)-]?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}")
+_LIST = re.compile(r"[\[(]?\s*(-?[\d.]+(e[-+]?\d+)?[,\s]+){7}|\[\s*-?[\d.]+(e[-+]?\d+)?[,\s]")
 _JUDGED_LINES = 40
 
 
@@ -44,7 +45,7 @@ def find_dialect(lines: list[str], options: ReadOptions, source: object) -> Dial
     judged = [line.cells for line in records[-_JUDGED_LINES:] if len(line.cells) == width]
     numeric = [i for i, cells in enumerate(zip(*judged, strict=True)) if _kind(cells) == "number"]
     if not numeric and len(records) == 1:
-        raise NoRowsError(source)
+        raise NoRowsError(source, well_formed=width > 1 and delimiter != " ")
     if not numeric:
         raise InputError(
             f"{source} has no column of numbers. If it should, "
@@ -78,6 +79,12 @@ def find_dialect(lines: list[str], options: ReadOptions, source: object) -> Dial
         Column(name, kind, _values(column) if kind == "number" else None)  # type: ignore[arg-type]
         for name, kind, column in zip(names, kinds, cells, strict=True)
     ]
+    for name, column in zip(names, cells, strict=True):
+        if not options.use and name not in options.drop and _LIST.match(column[0]):
+            raise InputError(
+                f"Column {name!r} of {source} holds lists of numbers as text. Save them as "
+                f"Parquet or as a column each, or {option_hint(f'drop={name}')}."
+            )
     truths = [name for name, column in zip(names, cells, strict=True) if column[0] in TRUTHS]
     remarks = ["no header"] * (header is None) + ["decimal commas"] * (decimal == ",")
     remarks += [f"a title down to line {line.end}" for line in titles[-1:]]
@@ -111,7 +118,17 @@ def split_lines(lines: list[str], options: ReadOptions, source: object) -> tuple
         return plausible * numbers * (0.5 if delimiter == " " and share < 1 else 1), plausible
 
     candidates = [DELIMITERS[options.delimiter]] if options.delimiter else DELIMITERS.values()
-    delimiter = max(candidates, key=merit)
+    ranked = sorted(candidates, key=merit, reverse=True)
+    # Spaces part the cells only if the first line has no other delimiter that the rest share.
+    if ranked[0] == " " and len(ranked) > 1 and merit(ranked[1])[1]:
+        ends = split(ranked[1], [lines[skip], *lines[skip:][-1:]])
+        if (
+            len(ends) == 2
+            and len(ends[0].cells) == len(ends[1].cells) > 1
+            and " " not in lines[skip].strip()
+        ):
+            del ranked[0]
+    delimiter = ranked[0]
     if not (records := split(delimiter, lines[skip:])):
         raise NoRowsError(source)
     return delimiter, records

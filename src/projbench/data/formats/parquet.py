@@ -20,7 +20,7 @@ def read(path: Path, options: ReadOptions) -> Table:
         check_shape(metadata.num_rows, metadata.num_columns, path)
         sample = next(file.iter_batches(SAMPLE_ROWS), None)
     if sample is None:
-        raise NoRowsError(path)
+        raise NoRowsError(path, well_formed=True)
     sample = pa.Table.from_batches([sample])
     roles = roles_of(sample, options, path)
 

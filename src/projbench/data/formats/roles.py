@@ -28,6 +28,7 @@ _LABEL_NAMES = (
 _INDEX_NAME = re.compile(r"|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__|index|idx|level_0")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(ids?|uuid))|.*[a-z](Id|ID)|(?i:id[\W_].*)")
 _LEAST_TO_JUDGE = 10  # rows, before a pattern in a column's values means anything
+_LEAST_DISTINCT = 100  # whole numbers, before their all being different suggests an ID
 
 
 class Column(NamedTuple):
@@ -56,7 +57,7 @@ def assign_roles(columns: list[Column], options: ReadOptions, source: object) ->
     # A target that is a measurement has no classes, and is no feature either.
     targets = [c.name for c in free if c.name.lower() in _LABEL_NAMES[:-1] and c.kind != "list"]
     ids = [c.name for c in free if _is_id(c, leads=c is columns[0])]
-    label = options.label or min(labels, key=lambda n: _LABEL_NAMES.index(n.lower()), default=None)
+    label = options.label or min(labels, key=_label_rank, default=None)
     identifier = options.id or min(ids, key=is_index, default=None)  # a real ID before a count
 
     usable = [c for c in columns if c.kind in ("number", "list")]
@@ -83,9 +84,16 @@ def _is_whole(column: Column) -> bool:
     return column.values is not None and bool(np.all(column.values == np.round(column.values)))
 
 
+def _label_rank(name: str) -> int:
+    """Plain label names first, then those like class_label, then all others."""
+    if name.lower() in _LABEL_NAMES:
+        return _LABEL_NAMES.index(name.lower())
+    return len(_LABEL_NAMES) + (not re.search(r"[\W_](label|class)$", name.lower()))
+
+
 def _is_label(column: Column, names: list[str]) -> bool:
     name = column.name.lower()
-    if name not in _LABEL_NAMES or column.kind in ("list", "empty"):
+    if _label_rank(name) > len(_LABEL_NAMES) or column.kind in ("list", "empty"):
         return False
     coordinate = name == "y" and column.kind == "number" and {"x", "X"} & set(names)
     return not coordinate and (column.kind == "text" or _is_whole(column))
@@ -109,17 +117,22 @@ def _refuse_a_stranger(
     candidates: list[Column], options: ReadOptions, label: str | None, source: object
 ) -> None:
     """Beside f0, f1, f2 and so on, a column called "digit" may well be no feature."""
+    whole = [c for c in candidates if _is_whole(c)]
     stems = [re.sub(r"\d+", "#", column.name) for column in candidates]
     series, length = Counter(stems).most_common(1)[0]
     odd = [c for c, stem in zip(candidates, stems, strict=True) if stem != series]
     if "#" not in series or length < 2 or len(odd) > length:
         odd = []
     suspects = [c for c in odd if _is_whole(c) or c.name.lower() in _LABEL_NAMES]
-    if "#" in series and length == len(candidates) > 2 and label is None:
+    if len(whole) == 1 < len(candidates):
+        lone, values = whole[0], np.asarray(whole[0].values)
+        leads, distinct = lone is candidates[0], len(np.unique(values))
         # Nothing in the names to go by, as when there is no header.
-        whole = [c for c in candidates if _is_whole(c)]
-        if len(whole) == 1 and (whole[0] is candidates[0] or whole[0] is candidates[-1]):
-            suspects = [c for c in whole if len(np.unique(np.asarray(c.values))) > 1]
+        nameless = "#" in series and length == len(candidates) > 2 and label is None
+        like_a_label = nameless and distinct > 1 and (leads or lone is candidates[-1])
+        suspects += [lone] * (
+            like_a_label or (leads and distinct == len(values) >= _LEAST_DISTINCT)
+        )
     for name in (column.name for column in suspects if column.name not in options.keep):
         raise InputError(
             f"Column {name!r} of {source} is unlike the others, and may be a label or an ID. "

@@ -46,10 +46,11 @@ class ReadOptions(BaseModel):
 
 
 class NoRowsError(InputError):
-    """A fault, unless the file is one shard among others."""
+    """A fault, unless the file is one shard among others, and has its columns all the same."""
 
-    def __init__(self, source: object) -> None:
+    def __init__(self, source: object, well_formed: bool = False) -> None:
         super().__init__(f"{source} holds no rows.")
+        self.well_formed = well_formed
 
 
 class Table(NamedTuple):
