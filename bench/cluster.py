@@ -80,6 +80,9 @@ def kills(table: Table) -> None:
     table.add(case, "trials duplicated", twice + sum(n > 1 for n in endings.values()), "<= 0")
     same = np.isclose(rough.reindex(calm.index)[metrics], calm[metrics], 0, 0, equal_nan=True)
     table.add(case, "scores unlike the undisturbed run's", (~same).sum(), "<= 0")
+    table.add(
+        case, "their largest difference", (rough[metrics] - calm[metrics]).abs().max(axis=None)
+    )
 
 
 def _busy_workers() -> list[psutil.Process]:
