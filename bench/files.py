@@ -34,6 +34,11 @@ def _list_column(rows: np.ndarray) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
 
 
+def _write_h5ad(rows: np.ndarray, path: Path) -> None:
+    with pd.option_context("future.infer_string", False):  # anndata cannot write Arrow's strings
+        anndata.AnnData(rows).write_h5ad(path)
+
+
 def reading(table: Table) -> None:
     """Both sides end with one array in row order."""
     rows = generated(Manifolds(100), 1_000_000)[0]
@@ -53,7 +58,7 @@ def reading(table: Table) -> None:
             lambda path: parquet.write_table(pa.table({"v": _list_column(rows)}), path),
             _lists,
         ),
-        "rows.h5ad": (anndata.AnnData(rows).write_h5ad, anndata.read_h5ad),
+        "rows.h5ad": (lambda path: _write_h5ad(rows, path), anndata.read_h5ad),
     }
 
     def ours(path: Path) -> np.ndarray:

@@ -39,18 +39,20 @@ class Shards:
         if (numbers[1:] < numbers[:-1]).any():
             distinct, places = np.unique(numbers, return_inverse=True)
             return self[distinct][places]
-        rows = np.empty((len(numbers), self.shape[1]), self.dtype)
         edges = np.searchsorted(numbers, self._starts)
         touched = np.flatnonzero(np.diff(edges)).tolist()
         consecutive = isinstance(index, slice) and index.step is None
 
-        def fill(part: int) -> None:
-            place = slice(edges[part], edges[part + 1])
-            within = numbers[place] - self._starts[part]
-            rows[place] = self._read(part)[
-                slice(within[0], within[-1] + 1) if consecutive else within
-            ]
+        def taken(part: int) -> np.ndarray:
+            within = numbers[edges[part] : edges[part + 1]] - self._starts[part]
+            return self._read(part)[slice(within[0], within[-1] + 1) if consecutive else within]
 
+        def fill(part: int) -> None:
+            rows[edges[part] : edges[part + 1]] = taken(part)
+
+        if len(touched) == 1:  # as with an array, a slice may be a view
+            return np.ascontiguousarray(taken(touched[0]), self.dtype)
+        rows = np.empty((len(numbers), self.shape[1]), self.dtype)
         if len(touched) > 2:
             with ThreadPoolExecutor(min(_MOST_READERS, os.cpu_count() or 1)) as readers:
                 list(readers.map(fill, touched[:-1]))
