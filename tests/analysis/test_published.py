@@ -38,9 +38,10 @@ def test_every_suite_runs_at_a_tiny_size(name, bench):
         return format_spec(variant.target, variant.requested | fewer | {"name": variant.label})
 
     methods = [brief(variant) for variant in load_suite(name).variants()]
-    table = bench(
-        *methods, suite=name, datasets=["digits"], sizes=[120], train_size=120, threads=None
-    )
+    tiny = {"datasets": ["digits"], "sizes": [120], "train_size": 120, "threads": None}
+    if name == "probes":  # the others have sizes of their own, and test_probes.py runs them
+        tiny["probes"] = ["outlier", "seeds"]
+    table = bench(*methods, suite=name, **tiny)
     assert set(table["variant"]) == {variant.label for variant in load_suite(name).variants()}
     assert (table["status"] == "ok").all(), table["message"].unique()
 

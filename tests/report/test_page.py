@@ -133,7 +133,7 @@ def test_every_chart_draws_in_a_browser_with_no_network(folder, tmp_path):
     drawn = done.stdout.split("<script>")[0]
     assert "CONSOLE" not in done.stderr
     assert drawn.count('class="marks"') == len(charts(folder))
-    assert not re.search(r'(src|href)="(?!data:)', drawn)
+    assert not re.search(r'(src|href)="(?!data:|#)', drawn)
 
 
 def test_runs_merge_but_no_curve_mixes_hardware(folder, tmp_path):

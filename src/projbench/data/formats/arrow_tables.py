@@ -16,6 +16,7 @@ from projbench.errors import InputError
 SAMPLE_ROWS = 1000
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 _PART_VALUES = 2**20
+_CACHED_VALUES = 2**18
 
 # A number of rows, and how to get their feature columns.
 Piece = tuple[int, Callable[[], pa.Table]]
@@ -111,8 +112,7 @@ def _rows(get: Callable[[], pa.Table], widths: list[int], source: object, start:
     table = get()
     kinds = set(table.schema.types)
     if len(kinds) == 1 and kinds <= {pa.float32(), pa.float64()}:
-        tensors = [np.asarray(batch.to_tensor(null_to_nan=True)) for batch in table.to_batches()]
-        return tensors[0] if len(tensors) == 1 else np.concatenate(tensors)
+        return _transposed(table)
     blocks = []
     for name, values, width in zip(table.column_names, table.columns, widths, strict=True):
         if _is_list(values.type):
@@ -131,6 +131,15 @@ def _rows(get: Callable[[], pa.Table], widths: list[int], source: object, start:
                     raise InputError(f"There is an empty cell at {where}.")
         blocks.append(values.to_numpy().reshape(len(table), width))
     return blocks[0] if len(blocks) == 1 else np.concatenate([block.T for block in blocks]).T
+
+
+def _transposed(table: pa.Table) -> np.ndarray:
+    """Float columns as rows, a few at a time: within the cache, that is several times as fast."""
+    rows, start = np.empty(table.shape, table.schema.types[0].to_pandas_dtype()), 0
+    for batch in table.to_batches(max(SAMPLE_ROWS, _CACHED_VALUES // table.num_columns)):
+        rows[start : start + len(batch)] = batch.to_tensor(null_to_nan=True)
+        start += len(batch)
+    return rows
 
 
 def _labels(values: pa.ChunkedArray, name: str, source: object) -> np.ndarray:
