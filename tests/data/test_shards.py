@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +18,32 @@ def test_shards_index_as_the_whole_matrix_does(sizes, data):
     shards = Shards(parts, 2, whole.dtype)
     for index in data.draw(st.lists(st.slices(len(whole)) | numbers, max_size=4)):
         np.testing.assert_array_equal(shards[index], whole[index])
+    step = data.draw(st.integers(1, 30))
+    expected = np.split(whole, range(step, len(whole), step))
+    assert [block.tolist() for block in shards.blocks(step)] == [b.tolist() for b in expected]
+
+
+def test_parquet_is_vetted_again_only_when_its_bytes_or_their_use_change(tmp_path, monkeypatch):
+    monkeypatch.setenv("PROJBENCH_DATA", str(tmp_path))
+    frame = pd.DataFrame(np.random.default_rng(0).random((50, 3)), columns=["a", "b", "c"])
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+
+    def mark(**options):
+        return load_dataset(str(path), "", **options).fingerprint
+
+    first = mark()
+    monkeypatch.setattr("projbench.data.vetting._WORTH_REMEMBERING", 1)
+    assert mark() == first
+    with monkeypatch.context() as patch:
+        patch.setattr(Shards, "_read", lambda *_: pytest.fail("it was decoded again"))
+        assert mark() == first
+    others = {mark(distance="cosine"), mark(params={"drop": "a"}), mark(params={"drop": "b"})}
+    frame.assign(a=frame["b"]).to_parquet(path)
+    assert len({first, mark(), *others}) == 5
+    frame.assign(a=np.nan).to_parquet(path)
+    for _ in range(2):
+        with pytest.raises(InputError, match="NaN"):
+            mark()
 
 
 @pytest.mark.parametrize("name", ["digits", "blobs"])

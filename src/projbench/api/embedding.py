@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from projbench.data.arrays import DISTANCES, check_block
-from projbench.data.catalogue import needs_float64
+from projbench.data.arrays import DISTANCES, check_block, row_blocks
 from projbench.data.dataset import Dataset
 from projbench.data.files import find_files
 from projbench.data.formats.table import Table, listed
 from projbench.data.limits import require_memory
 from projbench.data.split import Split
+from projbench.data.vetting import needs_float64
 from projbench.errors import InputError, unknown_name
 from projbench.execution.hardware import local_node
 from projbench.methods.base import Context
@@ -108,15 +108,12 @@ class _Source:
         cosine = self.distance == "cosine"
         return Dataset(self.name, "", self.features, cosine=cosine, needs_float64=self._wide)
 
-    def block(self, start: int, stop: int) -> np.ndarray:
-        rows = self.table.rows[start:stop]
-        check_block(rows, start, self.table.rows, self.name, self.distance)
-        # A copy, since a method may write to its input.
-        return np.require(self.data.prepared(rows), requirements=["O", "W"])
-
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        for start in range(0, self.size, self.step):
-            yield slice(start, start + self.step), self.block(start, start + self.step)
+        for start, rows in row_blocks(self.table.rows, self.step):
+            check_block(rows, start, self.table.rows, self.name, self.distance)
+            # A copy, since a method may write to its input.
+            own = np.require(self.data.prepared(rows), requirements=["O", "W"])
+            yield slice(start, start + self.step), own
 
     def some(self, numbers: np.ndarray) -> np.ndarray:
         rows = self.table.rows[numbers]

@@ -1,7 +1,7 @@
 """Check the arrays that users hand over, without copying large ones."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +30,14 @@ def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
+def row_blocks(matrix: Any, step: int) -> Iterator[tuple[int, Any]]:
+    """Each ``step`` rows, after the number of the first."""
+    starts = range(0, matrix.shape[0], step)
+    if isinstance(matrix, Shards):
+        return zip(starts, matrix.blocks(step), strict=True)
+    return ((start, matrix[start : start + step]) for start in starts)
+
+
 def as_matrix(value: Any, name: str) -> Any:
     """A table of numbers, from an array, data frame, tensor or sparse matrix. None is read."""
     matrix = value
@@ -50,8 +58,7 @@ def check_matrix(
     """Accept a table of finite numbers. ``visit`` is shown its rows as they go by."""
     matrix, magnitude = as_matrix(value, name), 0.0
     step = 2**16 if is_sparse(matrix) else max(1, _BLOCK_VALUES // matrix.shape[1])
-    for start in range(0, matrix.shape[0], step):
-        block = matrix[start : start + step]
+    for start, block in row_blocks(matrix, step):
         magnitude = max(magnitude, check_block(block, start, matrix, name, distance))
         if visit:
             visit(block)

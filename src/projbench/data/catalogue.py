@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from projbench.data import har, images, reuters
-from projbench.data.arrays import check_matrix, dense, is_sparse, min_max, unit_rows
-from projbench.data.dataset import Dataset, Fingerprint, fingerprint
+from projbench.data.arrays import as_matrix, check_matrix, dense, min_max
+from projbench.data.dataset import Dataset, fingerprint
 from projbench.data.files import find_files, read_table, table_of
 from projbench.data.formats.table import ReadOptions, Table
-from projbench.data.limits import MIN_ROWS, require_memory
+from projbench.data.limits import require_memory
 from projbench.data.synthetic import Blobs, Manifolds
+from projbench.data.vetting import vet
 from projbench.errors import InputError, unknown_name
 from projbench.plugins import load_plugin, registered
 
@@ -123,36 +124,24 @@ def load_dataset(
         )
     table, entry = open_rows(source, params, label, rescale, given), PUBLIC.get(source)
     described = source.removeprefix(IN_MEMORY)
-    # One pass serves both the check and the fingerprint, since a file may be slow to decode.
-    digest = Fingerprint()
-    visit = None if is_sparse(table.rows) else digest.begin_array(table.rows)
-    rows, magnitude = check_matrix(table.rows, described, distance, visit)
-    _check_variety(rows, described, cosine)
+    rows = as_matrix(table.rows, described)
     classes, labels = None, table.labels
     if labels is not None:
         distinct, labels = np.unique(labels, return_inverse=True)
         classes, labels = len(distinct), labels.astype(np.int32)
+    vetted = vet(rows, labels, described, distance, table.slow_files)
     return Dataset(
         name,
-        digest.finish(*[rows] * is_sparse(rows), labels, cosine),
+        vetted.fingerprint,
         rows.shape[1],
         classes,
         rows,
         labels,
         cosine=cosine,
         note="labelled" if entry else table.note,
-        needs_float64=needs_float64(rows, magnitude),
+        needs_float64=vetted.needs_float64,
         image_side=entry and entry.image_side,
     )
-
-
-def needs_float64(rows: Any, magnitude: float) -> bool:
-    """Whether float32 would blur the rows: far from the origin, close together or out of range."""
-    if np.can_cast(rows.dtype, np.float32):
-        return False
-    sample = dense(rows[:: max(1, rows.shape[0] // 256)]).astype(np.float64)
-    spread = np.median(np.abs(sample - np.median(sample, axis=0)).max(axis=1))
-    return bool(magnitude > 100 * spread or not 1e-15 < magnitude < 1e15)
 
 
 def _from_plugin(name: str, params: dict[str, Any]) -> Any:
@@ -161,17 +150,3 @@ def _from_plugin(name: str, params: dict[str, Any]) -> Any:
         return load(**params)
     except Exception as error:
         raise InputError(f"The data set {name} raised {error!r}.") from error
-
-
-def _check_variety(rows: Any, source: str, cosine: bool) -> None:
-    size = rows.shape[0]
-    if size < MIN_ROWS:
-        raise InputError(f"{source} has {size} rows; a benchmark needs at least {MIN_ROWS}.")
-
-    def part(start: int, stop: int) -> np.ndarray:
-        block = dense(rows[start:stop])
-        return unit_rows(block.astype(np.float64)) if cosine else block
-
-    first, step = part(0, 1), 16 if is_sparse(rows) else 256
-    if all((part(start, start + step) == first).all() for start in range(0, size, step)):
-        raise InputError(f"All rows of {source} are equal, so there is nothing to lay out.")

@@ -216,7 +216,8 @@ def _stacked(tables: list[Table], paths: list[Path]) -> Table:
     if ids is not None and len({t.ids.dtype for t in tables if t.ids is not None}) > 1:
         ids = ids.astype(str)
     remarks = (f"{len(tables):,} files", *first.remarks)
-    return first._replace(rows=rows, labels=labels, ids=ids, remarks=remarks)
+    slow = tuple(path for table in tables for path in table.slow_files)
+    return first._replace(rows=rows, labels=labels, ids=ids, remarks=remarks, slow_files=slow)
 
 
 def _label_file(label: str | None) -> Path | None:

@@ -1,14 +1,15 @@
 """Matrices that are not held whole. They are indexed by rows only."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-_MOST_READERS = 4
+_READERS = min(4, os.cpu_count() or 1)
+_BYTES_AT_ONCE = 2**29
 
 
 class Part(NamedTuple):
@@ -54,12 +55,34 @@ class Shards:
             return np.ascontiguousarray(taken(touched[0]), self.dtype)
         rows = np.empty((len(numbers), self.shape[1]), self.dtype)
         if len(touched) > 2:
-            with ThreadPoolExecutor(min(_MOST_READERS, os.cpu_count() or 1)) as readers:
+            with ThreadPoolExecutor(_READERS) as readers:
                 list(readers.map(fill, touched[:-1]))
             touched = touched[-1:]  # last, so that it is the one remembered
         for part in touched:
             fill(part)
         return rows
+
+    def blocks(self, step: int) -> Iterator[np.ndarray]:
+        """All the rows, ``step`` at a time."""
+        pieces: list[np.ndarray] = []
+        missing = step
+        for rows in self._parts_in_order():
+            while len(rows) >= missing:
+                yield np.concatenate([*pieces, rows[:missing]], dtype=self.dtype)
+                rows, pieces, missing = rows[missing:], [], step
+            pieces.append(rows.copy())
+            missing -= len(rows)
+        if missing < step:
+            yield np.concatenate(pieces, dtype=self.dtype)
+
+    def _parts_in_order(self) -> Iterator[np.ndarray]:
+        """Several are read at once, but none meanwhile: that would stall a network's threads."""
+        largest = max(part.size for part in self.parts) * self.shape[1] * self.dtype.itemsize
+        count = max(1, min(_READERS, _BYTES_AT_ONCE // largest))
+        numbers = range(len(self.parts))
+        with ThreadPoolExecutor(_READERS) as readers:
+            for first in numbers[::count]:
+                yield from list(readers.map(self._read, numbers[first : first + count]))
 
     def describe(self, row: int, column: int) -> str:
         """Where a value stands, as whoever opens the file would look for it."""

@@ -35,7 +35,7 @@ def read(path: Path, options: ReadOptions) -> Table:
     table = assemble(pieces, first, roles, lambda name: groups(every, [name])[name], path)
     largest = max(size for size, _ in pieces) * table.rows.shape[1] * table.rows.dtype.itemsize
     require_memory(2 * largest, f"A row group of {path}", "Save it with smaller row groups")
-    return table
+    return table._replace(slow_files=(path,))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What every reader is told, and what it gives back."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -61,6 +62,7 @@ class Table(NamedTuple):
     id_name: str | None = None
     left_out: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()  # anything else that had to be decided
+    slow_files: tuple[Path, ...] = ()  # those that the rows are decoded from whenever they are read
 
     @property
     def note(self) -> str:
