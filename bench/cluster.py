@@ -152,7 +152,7 @@ def many_trials(table: Table) -> None:
 def streaming(table: Table) -> None:
     options = ["--dataset", "blobs[features=784]", "--method", "ssnp", "--sizes", "10M"]
     options += ["--workers", "1,2", "--repeats", "1"]
-    seconds, peak, found = run_command(*options, WATCH_MEMORY="")
+    seconds, peak, found = run_command(*options, watch_every=2)
     case = "SSNP on 10M x 784"
     table.add(case, "the whole command, s", seconds)
     table.add(case, "peak summed PSS, GB", peak / 1e9, "<= 24")

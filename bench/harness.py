@@ -22,8 +22,13 @@ from projbench import load_results
 SUBJECTS = Path(__file__).parent / "subjects.py"
 
 
-def run_command(*options: str, **environment: str) -> tuple[float, float, pd.DataFrame]:
-    """Seconds for the whole command, its peak summed PSS in bytes, and its table."""
+def run_command(
+    *options: str, watch_every: float = 0, **environment: str
+) -> tuple[float, float, pd.DataFrame]:
+    """Seconds for the whole command, its peak summed PSS in bytes, and its table.
+
+    Reading the PSS takes a core from the run for a while, so it is done only if asked for.
+    """
     with tempfile.TemporaryDirectory() as folder:
         start, peak = time.perf_counter(), 0
         folder = dict(pairwise(options)).get("--out", folder)
@@ -34,11 +39,11 @@ def run_command(*options: str, **environment: str) -> tuple[float, float, pd.Dat
             env=os.environ | environment,
         )
         while process.poll() is None:
-            if "WATCH_MEMORY" in environment:
+            if watch_every:
                 with suppress(psutil.Error):
                     family = [process, *process.children(recursive=True)]
                     peak = max(peak, sum(member.memory_full_info().pss for member in family))
-            time.sleep(0.1)
+            time.sleep(watch_every or 0.1)
         if process.returncode:
             sys.exit(f"projbench run {' '.join(options)} exited with {process.returncode}")
         return time.perf_counter() - start, peak, load_results(folder)
@@ -63,7 +68,7 @@ def overhead(table: Table) -> None:
 def memory(table: Table) -> None:
     methods = [option for name in ("nnp", "ssnp", "ae", "pca") for option in ("--method", name)]
     peak = run_command(
-        "--dataset", "mnist", "--sizes", "1M", "--repeats", "1", *methods, WATCH_MEMORY=""
+        "--dataset", "mnist", "--sizes", "1M", "--repeats", "1", *methods, watch_every=0.1
     )[1]
     table.add("MNIST grown to 1M x 784", "peak summed PSS, GB", peak / 1e9, "<= 8")
 

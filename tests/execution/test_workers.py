@@ -1,10 +1,12 @@
 """One model projecting shards on several workers."""
 
 import os
+from unittest import mock
 
 import numpy as np
 import pytest
 
+from projbench.execution.scheduling.tasks import score_batch
 from projbench.results.store import Store
 from tests.helpers import calls, projbench, spy
 
@@ -47,6 +49,13 @@ def test_rows_stream_and_efficiency_follows_from_the_times(bench):
     assert table["rows_per_s"].tolist() == pytest.approx([1e5, 2e5], rel=0.2)
     assert table["parallel_efficiency"].tolist() == pytest.approx([1, 1], abs=0.2)
     assert table["n_scored"].tolist() == [40_000] * 2
+
+
+def test_scoring_gets_the_cores_of_all_the_workers(bench):
+    with mock.patch.object(score_batch, "options", wraps=score_batch.options) as options:
+        table = bench(spy("Sleepy"), workers=2)
+    assert table["threads"][0] == 1
+    assert options.call_args.kwargs["num_cpus"] == 2
 
 
 def test_a_fault_on_another_worker_costs_one_row(bench):

@@ -10,6 +10,7 @@ import ray
 from projbench.data.dataset import Dataset
 from projbench.data.split import Split
 from projbench.execution.chain import Finished, Job, Shared, Started, after_limit
+from projbench.execution.hardware import default_threads
 from projbench.execution.observer import Observer
 from projbench.execution.scheduling import tasks
 from projbench.execution.scheduling.cluster import live_nodes, possible_nodes
@@ -62,6 +63,10 @@ class Sweep:
     def score(self, cuda: bool) -> None:
         """After the timing, so that all layouts of the same rows are there to share one pass."""
         self.observer.scoring(sum(map(len, self.unscored.values())))
+        # A crew's workers split the cores among them, which one scoring task need not do.
+        crew = self._threads * max(self.suite.workers, default=1)
+        whole_share = default_threads(live_nodes() + possible_nodes())
+        self._threads = max(self._threads, min(crew, whole_share))
         for batch in self._batches(cuda):
             self.dispatcher.add(batch)
         self.dispatcher.run()
