@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from unittest import mock
 
@@ -81,33 +82,43 @@ def large_report(table: Table) -> None:
         table.add(case, "MB", Path(folder, "report.html").stat().st_size / 1e6, "<= 10")
 
 
-def comparisons(table: Table) -> None:
+def _measured(folder: Path, **faults: str) -> Path:
     """Every run starts its own Ray and its own processes, as in two CI jobs."""
+    with mock.patch.dict(os.environ, faults):
+        methods = [f"{SUBJECTS}:Planted", "ae", "pca"]
+        run(methods=methods, sizes=[400, 850], out=folder, report=False)
+    return folder
+
+
+def false_alarms(table: Table) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-
-        def measured(name: object, **faults: str) -> Path:
-            with mock.patch.dict(os.environ, faults):
-                methods = [f"{SUBJECTS}:Planted", "ae", "pca"]
-                run(methods=methods, sizes=[400, 850], out=Path(scratch, str(name)), report=False)
-            return Path(scratch, str(name))
-
-        unchanged = [measured(number) for number in range(21)]
-        alarms = [(compare(*unchanged[i : i + 2])["verdict"] == "worse").any() for i in range(20)]
-        table.add("unchanged code", "false alarms in 20 comparisons", sum(alarms), "<= 1")
-        for case, measure, faults in [
-            ("a planted 30% slowdown", "project_s", {"SLOW_DOWN": "0.3"}),
-            ("a planted 0.02 drop in quality", "trustworthiness", {"MISPLACE": "0.023"}),
-        ]:
-            found = pd.concat(
-                compare(unchanged[i], measured(f"{measure}{i}", **faults)).assign(run=i)
-                for i in range(3)
-            ).query("variant == 'Planted' and measure == @measure")
-            table.add(case, "mean change", found["change"].mean())
-            caught = found.query("verdict == 'worse'")["run"].nunique()
-            table.add(case, "caught, of 3 comparisons", caught, ">= 3")
+        runs = [_measured(Path(scratch, str(number))) for number in range(21)]
+        alarms = [(compare(*pair)["verdict"] == "worse").any() for pair in pairwise(runs)]
+    table.add("unchanged code", "false alarms in 20 comparisons", sum(alarms), "<= 1")
 
 
-CASES = {case.__name__: case for case in (held_out, large_report, comparisons)}
+def planted(table: Table) -> None:
+    """The size of each fault is checked too, or a larger one would make the catch easy."""
+    with tempfile.TemporaryDirectory() as scratch:
+        changes = []
+        for number in range(3):
+            slow = _measured(Path(scratch, f"slow{number}"), SLOW_DOWN="0.3")
+            base = _measured(Path(scratch, f"base{number}"))
+            poor = _measured(Path(scratch, f"poor{number}"), MISPLACE="0.023")
+            changes.append(compare(base, slow).assign(run=number, fault="project_s"))
+            changes.append(compare(base, poor).assign(run=number, fault="trustworthiness"))
+    found = pd.concat(changes).query("variant == 'Planted' and measure == fault")
+    for case, measure, size in [
+        ("a planted 30% slowdown", "project_s", "<= 0.35"),
+        ("a planted 0.02 drop in quality", "trustworthiness", ">= -0.023"),
+    ]:
+        rows = found[found["measure"] == measure]
+        table.add(case, "mean change", rows["change"].mean(), size)
+        caught = rows.query("verdict == 'worse'")["run"].nunique()
+        table.add(case, "caught, of 3 comparisons", caught, ">= 3")
+
+
+CASES = {case.__name__: case for case in (held_out, large_report, false_alarms, planted)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:

@@ -52,9 +52,11 @@ class Planted:
     def fit_transform(self, rows: np.ndarray) -> np.ndarray:
         from projbench import TSNE
 
-        start, rng = time.perf_counter(), np.random.default_rng()
-        layout = TSNE(init="random", random_state=rng.integers(2**31)).fit_transform(rows)
+        # More work, not a pause: a core that has idled runs the next call slower too.
+        steps = round(750 * (1 + float(os.environ.get("SLOW_DOWN", 0))))
+        rng = np.random.default_rng()
+        tsne = TSNE(init="random", max_iter=steps, random_state=rng.integers(2**31))
+        layout = tsne.fit_transform(rows)
         misplaced = np.flatnonzero(rng.random(len(rows)) < float(os.environ.get("MISPLACE", 0)))
         layout[misplaced] = layout[rng.permutation(misplaced)]
-        time.sleep((time.perf_counter() - start) * float(os.environ.get("SLOW_DOWN", 0)))
         return layout

@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy import stats
 
 from projbench import InputError, compare
+from projbench.analysis.comparison import _discoveries
 from tests.helpers import projbench
 from tests.tables import trials
 
@@ -42,6 +46,47 @@ def test_noise_raises_few_alarms_and_planted_faults_are_caught(saved):
         assert worse(saved(seed), saved(50, slower=1.3)) == {("a_b", "project_s")}
         assert worse(saved(seed), saved(50, quality=0.88)) == {("a_b", "trustworthiness")}
     assert worse(saved(0), saved(1, peak_memory_mb=90.0)) == {("a_b", "peak_memory_mb")}
+
+
+def on_cores(slower, time_follows=True, busy=2.0):
+    def edit(table):
+        return table.assign(
+            project_s=table["project_s"] * (slower if time_follows else 1),
+            project_pace_s=1e-4 * slower,
+            effective_threads=busy,
+        )
+
+    return edit
+
+
+def test_a_slower_machine_is_no_regression_and_a_faster_one_hides_none(saved):
+    base = saved(0, edit=on_cores(1))
+    assert not worse(base, saved(1, edit=on_cores(1.5)))
+    hidden = saved(2, slower=1.4, edit=on_cores(0.75))
+    assert worse(base, hidden) == {("a_b", "project_s")}
+    assert "apart from the machine's -25%" in projbench("compare", base, hidden).stdout
+
+
+def test_the_pace_is_ignored_where_time_does_not_follow_it(saved):
+    assert not worse(saved(0, edit=on_cores(1, busy=0)), saved(1, edit=on_cores(0.6, False, 0)))
+    unsteady = np.random.default_rng(0).choice([0.5, 1], 36)
+    assert not worse(saved(0, edit=on_cores(1)), saved(1, edit=on_cores(unsteady, False)))
+    other_python = saved(1, edit=on_cores(0.6, False), versions='{"python": "4.0"}')
+    assert ("a_b", "project_s") not in worse(saved(0, edit=on_cores(1)), other_python)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
+def test_discoveries_are_scipys_when_any_change_is_large(p):
+    p = np.array(p) ** 4
+    adjusted = np.atleast_1d(stats.false_discovery_control(p))
+    assume(not np.isclose(adjusted, 0.05).any())
+    assert _discoveries(p, np.ones_like(p)).tolist() == (adjusted <= 0.05).tolist()
+
+
+def test_steady_measures_cost_a_noisy_one_no_power():
+    p = np.array([0.02, *[np.inf] * 99])
+    assert _discoveries(p, np.array([0.5, *[1e-6] * 99]))[0]
+    assert not _discoveries(p, np.full(100, 0.5))[0]
 
 
 def test_the_least_changes_can_be_set(saved):

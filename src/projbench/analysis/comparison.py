@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
+from projbench.analysis.drift import PACES, machine_share
 from projbench.errors import InputError
 from projbench.methods.spec import parse_spec
 from projbench.metrics.catalogue import describe_metric
@@ -14,10 +15,11 @@ from projbench.results.table import metric_columns
 
 _CELL = ["data_fingerprint", "identity", "n_samples", "train_size", "workers", "scored_on"]
 _FALSE_DISCOVERIES = 0.05
+_PACE_DOUBT = 0.2  # by this share of itself, the allowance for the machine may be wrong
 _BORROWED_FREEDOM = 4  # the most weight that a method's other cells get in a cell's variance
 COLUMNS = ["dataset", "variant", "n_samples", "train_size", "workers"]
-COLUMNS += ["measure", "kind", "base", "new", "change", "verdict", "message"]
-_NONE = pd.DataFrame(columns=[*COLUMNS[:-2], "p"])
+COLUMNS += ["measure", "kind", "base", "new", "change", "machine", "verdict", "message"]
+_NONE = pd.DataFrame(columns=[*COLUMNS[:-2], "p", "p_large"])
 
 
 class Limits(NamedTuple):
@@ -84,18 +86,17 @@ def changes(pairs: pd.DataFrame, limits: Limits, costs: bool = True) -> pd.DataF
     both = pairs[(pairs["status"] == "ok") & (pairs["status_new"] == "ok")].copy()
     metrics = [name for name in metric_columns(both) if f"{name}_new" in both]
     measures = (_COSTS if costs else {}) | dict.fromkeys(metrics, "quality")
-    tests = pd.concat([_test(both, measure, kind) for measure, kind in measures.items()] or [_NONE])
-    tests = tests.reset_index(drop=True)
-    # Seeded methods mostly repeat their scores exactly, and such cells are no tests at all.
-    moved = tests["change"] != 0
-    tests["q"] = 1.0
-    if moved.any():
-        tests.loc[moved, "q"] = stats.false_discovery_control(tests.loc[moved, "p"].astype(float))
-    tests["verdict"] = [_verdict(row, limits) for row in tests.itertuples()]
+    parts = [_test(both, measure, kind, limits) for measure, kind in measures.items()]
+    tests = pd.concat(parts or [_NONE], ignore_index=True)
+    tests["verdict"] = ""
+    # What cannot gate is judged apart, so that it costs the rest no power.
+    for _, family in tests.groupby(tests["measure"].map(_higher_is_better).isna()):
+        real = family[_discoveries(*family[["p", "p_large"]].to_numpy(float).T)]
+        tests.loc[real.index, "verdict"] = list(map(_verdict, real["measure"], real["change"]))
     found = pd.concat(
         [_status_changes(pairs), _lost_scores(both), tests.assign(message="")], ignore_index=True
     )
-    return found[COLUMNS].astype({"base": float, "new": float, "change": float})
+    return found[COLUMNS].astype(dict.fromkeys(["base", "new", "change", "machine"], float))
 
 
 def _identity(method: str, spec: str) -> str:
@@ -103,7 +104,7 @@ def _identity(method: str, spec: str) -> str:
     return json.dumps([method, parse_spec(spec)[1]], sort_keys=True)
 
 
-def _test(both: pd.DataFrame, measure: str, kind: str) -> pd.DataFrame:
+def _test(both: pd.DataFrame, measure: str, kind: str, limits: Limits) -> pd.DataFrame:
     usable = both[measure].notna() & both[f"{measure}_new"].notna()
     if kind != "quality":
         usable &= (both[measure] > 0) & (both[f"{measure}_new"] > 0)
@@ -114,12 +115,15 @@ def _test(both: pd.DataFrame, measure: str, kind: str) -> pd.DataFrame:
         usable &= both["n_samples"] == chains["n_samples"].transform("min")
     rows, noise = both[usable], _NOISE[kind]
     before, after = rows[measure], rows[f"{measure}_new"]
-    rows = rows.assign(gap=after - before if kind == "quality" else np.log(after / before))
+    machine = machine_share(rows, measure) if measure in PACES else 0.0
+    gap = after - before if kind == "quality" else np.log(after / before) - machine
+    rows = rows.assign(gap=gap, machine=machine)
     cells = rows.groupby("cell").agg(
         **{name: (name, "first") for name in [*COLUMNS[:5], "identity"]},
         base=(measure, "mean"),
         new=(f"{measure}_new", "mean"),
         gap=("gap", "mean"),
+        machine=("machine", "mean"),
         variance=("gap", "var"),
         pairs=("gap", "size"),
     )
@@ -133,30 +137,49 @@ def _test(both: pd.DataFrame, measure: str, kind: str) -> pd.DataFrame:
     freedom = own + borrowed
     pooled = (squares + borrowed * other_squares / others.clip(lower=1)) / freedom.clip(lower=1)
     sampling = pooled.where(freedom > 0, noise.assumed**2) / cells["pairs"]
-    total = sampling + noise.drift**2
+    total = sampling + noise.drift**2 + (_PACE_DOUBT * cells["machine"]) ** 2
     # Welch and Satterthwaite's rule, with the drift taken as known.
     freedom = freedom.where(freedom > 0, 10) * (total / sampling.clip(lower=1e-30)) ** 2
+
+    def chance_of(gap: pd.Series) -> pd.Series:
+        return 2 * special.stdtr(freedom.clip(upper=1000), -gap.abs() / np.sqrt(total))
+
+    change = cells["gap"] if kind == "quality" else np.expm1(cells["gap"])
+    least = (noise.floor / cells["base"]).fillna(0).clip(lower=getattr(limits, kind))
+    # Seeded methods mostly repeat their scores exactly, and such cells are no tests at all.
+    moved = change != 0
     return cells.assign(
         measure=measure,
         kind=kind,
-        change=cells["gap"] if kind == "quality" else np.expm1(cells["gap"]),
-        p=2 * special.stdtr(freedom.clip(upper=1000), -cells["gap"].abs() / np.sqrt(total)),
+        change=change,
+        machine=np.expm1(cells["machine"]),
+        p=chance_of(cells["gap"]).where(moved & (change.abs() >= least - 1e-12), np.inf),
+        p_large=chance_of(least if kind == "quality" else np.log1p(least)).where(moved, 0),
     )
 
 
-def _verdict(row: NamedTuple, limits: Limits) -> str:
-    test = row._asdict()
-    kind, change = test["kind"], test["change"]
-    large = abs(change) >= getattr(limits, kind) - 1e-12
-    if (
-        test["q"] > _FALSE_DISCOVERIES
-        or not large
-        or abs(test["new"] - test["base"]) < _NOISE[kind].floor
-    ):
-        return ""
-    higher_is_better = kind == "quality" and describe_metric(test["measure"]).higher_is_better
+def _discoveries(p: np.ndarray, p_large: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's procedure, for tests that must also show a large change.
+
+    Such a test errs at level p no more often than its noise is large, which is ``p_large``. So a
+    steady measure, which could never raise a false alarm, takes no power from the others.
+    """
+    levels, bounds = np.sort(p[np.isfinite(p)]), np.sort(p_large)
+    below = np.searchsorted(bounds, levels)
+    expected = np.append(0, bounds.cumsum())[below] + levels * (len(bounds) - below)
+    passed = expected <= _FALSE_DISCOVERIES * np.arange(1, len(levels) + 1)
+    return p <= levels[passed & (levels <= _FALSE_DISCOVERIES)].max(initial=-1)
+
+
+def _higher_is_better(measure: str) -> bool | None:
     # Shepard correlation swings too far between runs to hold anything to it.
-    if higher_is_better is None or test["measure"] == "shepard_correlation":
+    if measure == "shepard_correlation":
+        return None
+    return measure not in _COSTS and describe_metric(measure).higher_is_better
+
+
+def _verdict(measure: str, change: float) -> str:
+    if (higher_is_better := _higher_is_better(measure)) is None:
         return "changed"
     return "better" if (change > 0) == higher_is_better else "worse"
 
@@ -171,7 +194,7 @@ def _status_changes(pairs: pd.DataFrame) -> pd.DataFrame:
         if status not in ("ok", "missing"):
             message += f": {first['message_new']}"
         verdict = "better" if status == "ok" else "worse"
-        rows.append([*first[COLUMNS[:5]], "status", "status", *[np.nan] * 3, verdict, message])
+        rows.append([*first[COLUMNS[:5]], "status", "status", *[np.nan] * 4, verdict, message])
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -181,6 +204,6 @@ def _lost_scores(both: pd.DataFrame) -> pd.DataFrame:
     for name in (name for name in metric_columns(both) if name != "shepard_correlation"):
         lost = both[name].notna() & (both[f"{name}_new"].isna() if f"{name}_new" in both else True)
         for _, first in both[lost].drop_duplicates("cell").iterrows():
-            found = [name, "status", *[np.nan] * 3, "worse", "it was not scored in the new run"]
+            found = [name, "status", *[np.nan] * 4, "worse", "it was not scored in the new run"]
             rows.append([*first[COLUMNS[:5]], *found])
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -243,6 +243,8 @@ class ChainRun:
             project_s=cost.seconds,
             total_s=total.seconds,
             cpu_s=total.cpu_seconds,
+            setup_pace_s=self._setup.pace or None,
+            project_pace_s=cost.pace or None,
             timed_calls=cost.calls,
             effective_threads=total.cpu_seconds / total.seconds,
             peak_memory_mb=total.host_bytes / 1e6,

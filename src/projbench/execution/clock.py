@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from projbench.execution.memory import PeakMemory
+from projbench.execution.pace import pace
 
-_ENOUGH_SECONDS = 0.025  # a shorter call is repeated, and the median taken
+# A shorter call is repeated, and the median taken: one stall of its threads can last 30 ms.
+_ENOUGH_SECONDS = 0.1
 _MOST_CALLS = 15
 _LARGEST_COPY = 2**26  # bytes; merely reading more than this takes long enough to time
 
@@ -28,11 +30,13 @@ class Cost:
     compile_seconds: float = 0.0  # how much of ``seconds`` Numba spent compiling
     host_kept: int = 0  # still held afterwards, by a model for instance
     gpu_kept: int = 0
+    pace: float = 0.0  # of the cores around it; 0 if a GPU did the work
 
     def then(self, other: "Cost") -> "Cost":
         """The cost of this work followed by the other."""
+        seconds = self.seconds + other.seconds
         return Cost(
-            self.seconds + other.seconds,
+            seconds,
             self.cpu_seconds + other.cpu_seconds,
             max(self.host_bytes, self.host_kept + other.host_bytes),
             max(self.gpu_bytes, self.gpu_kept + other.gpu_bytes),
@@ -40,6 +44,7 @@ class Cost:
             self.compile_seconds + other.compile_seconds,
             self.host_kept + other.host_kept,
             self.gpu_kept + other.gpu_kept,
+            seconds and (self.pace * self.seconds + other.pace * other.seconds) / seconds,
         )
 
 
@@ -64,6 +69,7 @@ def measure(
             synchronize()
         return time.perf_counter() - start, _cpu_seconds() - cpu, result
 
+    pace_before = 0 if synchronize else pace()
     references = sys.getrefcount(rows)
     with PeakMemory(cuda=synchronize is not None) as memory, _numba_timer(compiling.append):
         seconds, cpu, result = once(ready())
@@ -83,6 +89,7 @@ def measure(
         sum(compiling),
         memory.host_kept + rows.nbytes * keeps_input,
         memory.gpu_kept,
+        pace_before and (pace_before + pace()) / 2,
     )
     return cost, result
 

@@ -39,4 +39,7 @@ def _figures(row: Any) -> list[str]:
         return [row.measure, "", "", row.message]
     if row.kind == "quality":
         return [row.measure, score_text(row.base), score_text(row.new), f"{row.change:+.3f}"]
-    return [row.measure, number_text(row.base), number_text(row.new), f"{row.change:+.0%}"]
+    change = f"{row.change:+.0%}"
+    if abs(row.machine) >= 0.02:
+        change += f", apart from the machine's {row.machine:+.0%}"
+    return [row.measure, number_text(row.base), number_text(row.new), change]

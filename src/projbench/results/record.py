@@ -38,6 +38,8 @@ class TrialRecord:
     training_s: float | None = None
     cpu_s: float | None = None
     effective_threads: float | None = None  # CPU time over wall time
+    setup_pace_s: float | None = None  # of a fixed loop on its cores, just before and after
+    project_pace_s: float | None = None
     timed_calls: int | None = None
     workers: int | None = None  # None unless it was projected in shards
     streamed_s: float | None = None  # projecting the shards, with their loading
