@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from unittest import mock
@@ -82,35 +83,37 @@ def large_report(table: Table) -> None:
         table.add(case, "MB", Path(folder, "report.html").stat().st_size / 1e6, "<= 10")
 
 
-def _measured(folder: Path, **faults: str) -> Path:
+def _measured(folder: Path, threads: int, **faults: str) -> Path:
     """Every run starts its own Ray and its own processes, as in two CI jobs."""
     with mock.patch.dict(os.environ, faults):
         methods = [f"{SUBJECTS}:Planted", "ae", "pca"]
-        run(methods=methods, sizes=[400, 850], out=folder, report=False)
+        run(methods=methods, sizes=[400, 850], threads=threads, out=folder, report=False)
     return folder
 
 
-def false_alarms(table: Table) -> None:
+def false_alarms(table: Table, threads: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        runs = [_measured(Path(scratch, str(number))) for number in range(21)]
+        runs = [_measured(Path(scratch, str(number)), threads) for number in range(21)]
         alarms = [(compare(*pair)["verdict"] == "worse").any() for pair in pairwise(runs)]
-    table.add("unchanged code", "false alarms in 20 comparisons", sum(alarms), "<= 1")
+    case = f"unchanged code; threads={threads}"
+    table.add(case, "false alarms in 20 comparisons", sum(alarms), "<= 1")
 
 
-def planted(table: Table) -> None:
+def planted(table: Table, threads: int) -> None:
     """The size of each fault is checked too, or a larger one would make the catch easy."""
     with tempfile.TemporaryDirectory() as scratch:
         changes = []
         for number in range(3):
-            slow = _measured(Path(scratch, f"slow{number}"), SLOW_DOWN="0.3")
-            base = _measured(Path(scratch, f"base{number}"))
-            poor = _measured(Path(scratch, f"poor{number}"), MISPLACE="0.023")
+            # The steps are five sixths of the time.
+            slow = _measured(Path(scratch, f"slow{number}"), threads, MORE_STEPS="0.36")
+            base = _measured(Path(scratch, f"base{number}"), threads)
+            poor = _measured(Path(scratch, f"poor{number}"), threads, MISPLACE="0.023")
             changes.append(compare(base, slow).assign(run=number, fault="project_s"))
             changes.append(compare(base, poor).assign(run=number, fault="trustworthiness"))
     found = pd.concat(changes).query("variant == 'Planted' and measure == fault")
     for case, measure, size in [
-        ("a planted 30% slowdown", "project_s", "<= 0.35"),
-        ("a planted 0.02 drop in quality", "trustworthiness", ">= -0.023"),
+        (f"a planted 30% slowdown; threads={threads}", "project_s", "<= 0.35"),
+        (f"a planted 0.02 drop in quality; threads={threads}", "trustworthiness", ">= -0.023"),
     ]:
         rows = found[found["measure"] == measure]
         table.add(case, "mean change", rows["change"].mean(), size)
@@ -118,7 +121,11 @@ def planted(table: Table) -> None:
         table.add(case, "caught, of 3 comparisons", caught, ">= 3")
 
 
-CASES = {case.__name__: case for case in (held_out, large_report, false_alarms, planted)}
+CASES = {case.__name__: case for case in (held_out, large_report)} | {
+    f"{case.__name__}_{threads}": partial(case, threads=threads)
+    for case in (false_alarms, planted)
+    for threads in (1, 2)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:

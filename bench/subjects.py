@@ -53,7 +53,7 @@ class Planted:
         from projbench import TSNE
 
         # More work, not a pause: a core that has idled runs the next call slower too.
-        steps = round(750 * (1 + float(os.environ.get("SLOW_DOWN", 0))))
+        steps = round(750 * (1 + float(os.environ.get("MORE_STEPS", 0))))
         rng = np.random.default_rng()
         tsne = TSNE(init="random", max_iter=steps, random_state=rng.integers(2**31))
         layout = tsne.fit_transform(rows)

@@ -41,11 +41,11 @@ def test_one_stall_is_not_taken_for_a_short_calls_time():
 def test_getting_ready_is_outside_the_clock():
     def ready():
         time.sleep(0.3)
-        return lambda _: time.sleep(0.05)
+        return lambda _: time.sleep(0.1)
 
     cost, _ = measure(ready, ROWS.copy())
     assert cost.calls == 1
-    assert 0.05 <= cost.seconds < 0.3
+    assert 0.1 <= cost.seconds < 0.3
     assert cost.cpu_seconds < 0.04
 
 
