@@ -25,7 +25,7 @@ class First:
 
 
 class Recorder:
-    def __init__(self, log, seconds=0.03, random_state=None, n_jobs=None):
+    def __init__(self, log, seconds=0.1, random_state=None, n_jobs=None):
         self.log, self.seconds, self.seed, self.n_jobs = log, seconds, random_state, n_jobs
         self.instance = os.urandom(4).hex()
 

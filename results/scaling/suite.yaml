@@ -25,13 +25,15 @@ train_size:
 max_train_share: 0.5
 score_on:
 - unseen
+workers: []
+probes: []
 repeats: 1
 seed: 0
 device: auto
 accelerator: null
 resources: {}
 threads: null
-timeout: 300.0
+timeout: 600.0
 queue_timeout: 900
 memory_limit_gb: null
 metrics:

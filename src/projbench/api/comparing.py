@@ -22,7 +22,8 @@ def compare(
     """A row per cell and measure of two runs, each a folder or its ``results.parquet``.
 
     ``verdict`` is ``worse`` for a regression, ``better``, ``changed`` where that is all that can
-    be said, or empty within the noise. ``attrs["notes"]`` has anything else worth knowing.
+    be said, or empty within the noise. Of a change in time, ``machine`` is the part that the cores'
+    pace explains, and ``change`` the rest. ``attrs["notes"]`` has anything else worth knowing.
     """
     limits = Limits(min_time, min_memory, min_quality)
     if not all(0 <= limit < float("inf") for limit in limits):

@@ -17,7 +17,7 @@ from projbench.execution.pace import pace
 # A shorter call is repeated, and the median taken: one stall of its threads can last 30 ms.
 _ENOUGH_SECONDS = 0.1
 _MOST_CALLS = 15
-_LARGEST_COPY = 2**26  # bytes; merely reading more than this takes long enough to time
+_LARGEST_COPY = 2**26  # bytes; a larger input is not copied, and so is timed once
 
 
 @dataclass(frozen=True)

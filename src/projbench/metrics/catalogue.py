@@ -57,6 +57,9 @@ def describe_metric(column: str) -> Metric:
         return METRICS[name]._replace(title=METRICS[name].title + f", k = {k}" * bool(k))
     if name not in registered("metrics"):
         return Metric(name, None, "", "From a package that is not installed here")
-    function = load_plugin("metrics", name)
+    try:
+        function = load_plugin("metrics", name)
+    except InputError as error:
+        return Metric(name, None, "", str(error).rstrip("."))
     meaning = (function.__doc__ or f"From {provider('metrics', name)}").strip().splitlines()[0]
     return Metric(name, getattr(function, "higher_is_better", None), "", meaning.rstrip("."))
