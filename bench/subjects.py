@@ -52,7 +52,7 @@ class Planted:
     def fit_transform(self, rows: np.ndarray) -> np.ndarray:
         from projbench import TSNE
 
-        # More work, not a pause: a core that has idled runs the next call slower too.
+        # More work, not a pause: a planted pause measures as far more than its length.
         steps = round(750 * (1 + float(os.environ.get("MORE_STEPS", 0))))
         rng = np.random.default_rng()
         tsne = TSNE(init="random", max_iter=steps, random_state=rng.integers(2**31))
