@@ -9,8 +9,9 @@ import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import combinations, pairwise
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -83,6 +84,31 @@ def large_report(table: Table) -> None:
         table.add(case, "MB", Path(folder, "report.html").stat().st_size / 1e6, "<= 10")
 
 
+class _Fault(NamedTuple):
+    name: str
+    title: str
+    variable: str
+    amount: str
+    measure: str
+    size: str
+
+    def rows(self, base: Path, new: Path) -> pd.DataFrame:
+        return compare(base, new).query("variant == 'Planted' and measure == @self.measure")
+
+
+_FAULTS = [
+    _Fault("slow", "a planted 30% slowdown", "MORE_STEPS", "0.32", "project_s", "<= 0.35"),
+    _Fault(
+        "poor",
+        "a planted 0.02 drop in quality",
+        "MISPLACE",
+        "0.023",
+        "trustworthiness",
+        ">= -0.023",
+    ),
+]
+
+
 def _measured(folder: Path, threads: int, **faults: str) -> Path:
     """Every run starts its own Ray and its own processes, as in two CI jobs."""
     with mock.patch.dict(os.environ, faults):
@@ -91,40 +117,46 @@ def _measured(folder: Path, threads: int, **faults: str) -> Path:
     return folder
 
 
-def false_alarms(table: Table, threads: int) -> None:
+def compared(table: Table, threads: int) -> None:
+    """Twenty-one runs of unchanged code, and after every fourth a slower and a poorer one.
+
+    The size of each fault is checked too, or a larger one would make the catch easy.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        runs = [_measured(Path(scratch, str(number)), threads) for number in range(21)]
-        alarms = [(compare(*pair)["verdict"] == "worse").any() for pair in pairwise(runs)]
-    case = f"unchanged code; threads={threads}"
-    table.add(case, "false alarms in 20 comparisons", sum(alarms), "<= 1")
+        folder = Path(os.environ.get("PROJBENCH_KEEP_RUN", scratch))
+        bases, faulty = [], {fault: [] for fault in _FAULTS}
+        for number in range(21):
+            bases.append(_measured(folder / f"base{number:02}", threads))
+            for fault in _FAULTS if number % 4 == 3 else []:
+                setting = {fault.variable: fault.amount}
+                planted = _measured(folder / f"{fault.name}{number:02}", threads, **setting)
+                faulty[fault].append((bases[-1], planted))
+        case = f"unchanged code; threads={threads}"
+        alarms = sum("worse" in _verdicts(*pair) for pair in pairwise(bases))
+        table.add(case, "false alarms in 20 comparisons", alarms, "<= 1")
+        # An improvement is a regression with the runs swapped.
+        every = [_verdicts(*pair) for pair in combinations(bases, 2)]
+        share = np.mean([[way in found for way in ("worse", "better")] for found in every])
+        table.add(case, "share of all 420 pairings", share, "<= 0.05")
+        for fault, pairs in faulty.items():
+            case = f"{fault.title}; threads={threads}"
+            found = [fault.rows(*pair) for pair in pairs]
+            every = [fault.rows(base, planted) for base in bases for _, planted in pairs]
+            table.add(case, "mean change", pd.concat(every)["change"].mean(), fault.size)
+            table.add(case, "caught, of 5 comparisons", _caught(found), ">= 5")
+            table.add(case, "share of all 105 pairings", _caught(every) / len(every))
 
 
-def planted(table: Table, threads: int) -> None:
-    """The size of each fault is checked too, or a larger one would make the catch easy."""
-    with tempfile.TemporaryDirectory() as scratch:
-        changes = []
-        for number in range(3):
-            # The steps are five sixths of the time.
-            slow = _measured(Path(scratch, f"slow{number}"), threads, MORE_STEPS="0.36")
-            base = _measured(Path(scratch, f"base{number}"), threads)
-            poor = _measured(Path(scratch, f"poor{number}"), threads, MISPLACE="0.023")
-            changes.append(compare(base, slow).assign(run=number, fault="project_s"))
-            changes.append(compare(base, poor).assign(run=number, fault="trustworthiness"))
-    found = pd.concat(changes).query("variant == 'Planted' and measure == fault")
-    for case, measure, size in [
-        (f"a planted 30% slowdown; threads={threads}", "project_s", "<= 0.35"),
-        (f"a planted 0.02 drop in quality; threads={threads}", "trustworthiness", ">= -0.023"),
-    ]:
-        rows = found[found["measure"] == measure]
-        table.add(case, "mean change", rows["change"].mean(), size)
-        caught = rows.query("verdict == 'worse'")["run"].nunique()
-        table.add(case, "caught, of 3 comparisons", caught, ">= 3")
+def _verdicts(base: Path, new: Path) -> set[str]:
+    return set(compare(base, new)["verdict"])
+
+
+def _caught(comparisons: list[pd.DataFrame]) -> int:
+    return sum((rows["verdict"] == "worse").any() for rows in comparisons)
 
 
 CASES = {case.__name__: case for case in (held_out, large_report)} | {
-    f"{case.__name__}_{threads}": partial(case, threads=threads)
-    for case in (false_alarms, planted)
-    for threads in (1, 2)
+    f"compared_{threads}": partial(compared, threads=threads) for threads in (1, 2)
 }
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from projbench import InputError, compare
-from projbench.analysis.comparison import _discoveries
+from projbench.analysis.significance import discoveries
 from tests.helpers import projbench
 from tests.tables import trials
 
@@ -48,11 +48,12 @@ def test_noise_raises_few_alarms_and_planted_faults_are_caught(saved):
     assert worse(saved(0), saved(1, peak_memory_mb=90.0)) == {("a_b", "peak_memory_mb")}
 
 
-def on_cores(slower, time_follows=True, busy=2.0):
+def on_cores(slower=1, time_follows=True, busy=2.0, farther=1):
     def edit(table):
         return table.assign(
-            project_s=table["project_s"] * (slower if time_follows else 1),
+            project_s=table["project_s"] * (slower**0.85 * farther**0.2 if time_follows else 1),
             project_pace_s=1e-4 * slower,
+            project_handover_s=6e-6 * farther,
             effective_threads=busy,
         )
 
@@ -64,15 +65,58 @@ def test_a_slower_machine_is_no_regression_and_a_faster_one_hides_none(saved):
     assert not worse(base, saved(1, edit=on_cores(1.5)))
     hidden = saved(2, slower=1.4, edit=on_cores(0.75))
     assert worse(base, hidden) == {("a_b", "project_s")}
-    assert "apart from the machine's -25%" in projbench("compare", base, hidden).stdout
+    assert "apart from the machine's -22%" in projbench("compare", base, hidden).stdout
 
 
 def test_the_pace_is_ignored_where_time_does_not_follow_it(saved):
     assert not worse(saved(0, edit=on_cores(1, busy=0)), saved(1, edit=on_cores(0.6, False, 0)))
-    unsteady = np.random.default_rng(0).choice([0.5, 1], 36)
+    unsteady = np.resize([0.5, 1, 0.5], 36)
     assert not worse(saved(0, edit=on_cores(1)), saved(1, edit=on_cores(unsteady, False)))
     other_python = saved(1, edit=on_cores(0.6, False), versions='{"python": "4.0"}')
     assert ("a_b", "project_s") not in worse(saved(0, edit=on_cores(1)), other_python)
+
+
+def test_cores_far_apart_excuse_only_a_parallel_call(saved):
+    assert not worse(saved(0, edit=on_cores()), saved(1, edit=on_cores(farther=10)))
+    serial = saved(0, edit=on_cores(busy=1)), saved(1, edit=on_cores(busy=1, farther=10))
+    assert len(worse(*serial)) == 4
+
+
+def test_repeats_show_how_far_a_method_follows_the_machine(saved):
+    base, mixed = saved(0, edit=on_cores()), np.resize([10, 1, 10], 36)
+    found = compare(base, saved(1, slower=1.3, edit=on_cores(farther=mixed)))
+    slower = found.query("verdict == 'worse'")
+    assert slower["variant"].tolist() == ["a_b"] * 3
+    assert slower["change"].mean() == pytest.approx(0.3, abs=0.1)
+
+
+def test_no_allowance_is_made_for_readings_that_do_not_compare(saved):
+    new = saved(1, edit=on_cores(1.5))
+    assert len(worse(saved(0, edit=on_cores(busy=1)), new)) == 4
+    format_2 = saved(0, edit=lambda table: on_cores()(table).drop(columns="project_handover_s"))
+    assert len(worse(format_2, new)) == 4
+
+
+def test_a_rise_that_noise_could_explain_is_noted(saved):
+    def erratic(table):
+        return table.assign(project_s=table["project_s"] * np.resize([0.7, 1.4, 2.8], 36))
+
+    found = compare(saved(0), saved(1, edit=erratic))
+    assert not found["verdict"].any()
+    assert found.attrs["notes"][0].startswith("12 of the times rose")
+    assert not compare(saved(0), saved(1)).attrs["notes"]
+
+
+def test_erratic_scores_cannot_hide_their_drop_but_one_stray_is_none(saved):
+    def lowered(*by):
+        def edit(table):
+            drops = np.resize(by, 36) * (table["method"] == "a_b")
+            return table.assign(trustworthiness=table["trustworthiness"] - drops)
+
+        return saved(1, edit=edit)
+
+    assert worse(saved(0), lowered(0.04, 0.06, 0.4)) == {("a_b", "trustworthiness")}
+    assert not worse(saved(0), lowered(0, 0, 0.1))
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
@@ -80,13 +124,13 @@ def test_discoveries_are_scipys_when_any_change_is_large(p):
     p = np.array(p) ** 4
     adjusted = np.atleast_1d(stats.false_discovery_control(p))
     assume(not np.isclose(adjusted, 0.05).any())
-    assert _discoveries(p, np.ones_like(p)).tolist() == (adjusted <= 0.05).tolist()
+    assert discoveries(p, np.ones_like(p)).tolist() == (adjusted <= 0.05).tolist()
 
 
 def test_steady_measures_cost_a_noisy_one_no_power():
     p = np.array([0.02, *[np.inf] * 99])
-    assert _discoveries(p, np.array([0.5, *[1e-6] * 99]))[0]
-    assert not _discoveries(p, np.full(100, 0.5))[0]
+    assert discoveries(p, np.array([0.5, *[1e-6] * 99]))[0]
+    assert not discoveries(p, np.full(100, 0.5))[0]
 
 
 def test_the_least_changes_can_be_set(saved):

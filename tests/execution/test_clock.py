@@ -1,11 +1,10 @@
-import os
 import time
 
 import numpy as np
 import pytest
 import torch
 
-from projbench.execution.clock import Cost, measure
+from projbench.execution.clock import measure
 
 ROWS = np.ones((1000, 250), np.float32)  # 1 MB
 
@@ -20,15 +19,6 @@ def test_a_short_call_is_looped_and_always_sees_the_original_rows():
     cost, _ = measure(lambda: spoil, ROWS.copy())
     assert cost.calls == len(seen) > 5
     assert set(seen) == {ROWS.size}
-
-
-@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
-def test_the_pace_is_read_and_the_call_keeps_all_its_cores():
-    cores = os.sched_getaffinity(0)
-    cost, during = measure(lambda: lambda _: os.sched_getaffinity(0), np.zeros(3))
-    assert during == cores == os.sched_getaffinity(0)
-    assert cost.pace > 0
-    assert Cost(1, pace=2).then(Cost(3, pace=6)).pace == 5
 
 
 def test_one_stall_is_not_taken_for_a_short_calls_time():

@@ -5,20 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from projbench.analysis.drift import PACES, machine_share
+from projbench.analysis.significance import discoveries, tested_cells
 from projbench.errors import InputError
 from projbench.methods.spec import parse_spec
 from projbench.metrics.catalogue import describe_metric
 from projbench.results.table import metric_columns
 
 _CELL = ["data_fingerprint", "identity", "n_samples", "train_size", "workers", "scored_on"]
-_FALSE_DISCOVERIES = 0.05
-_PACE_DOUBT = 0.2  # by this share of itself, the allowance for the machine may be wrong
-_BORROWED_FREEDOM = 4  # the most weight that a method's other cells get in a cell's variance
-COLUMNS = ["dataset", "variant", "n_samples", "train_size", "workers"]
-COLUMNS += ["measure", "kind", "base", "new", "change", "machine", "verdict", "message"]
+_NAMING = ["dataset", "variant", "n_samples", "train_size", "workers"]
+COLUMNS = [*_NAMING, "measure", "kind", "base", "new", "change", "machine", "verdict", "message"]
 _NONE = pd.DataFrame(columns=[*COLUMNS[:-2], "p", "p_large"])
 
 
@@ -30,17 +26,6 @@ class Limits(NamedTuple):
     quality: float = 0.01
 
 
-class _Noise(NamedTuple):
-    drift: float  # between two runs, which the repeats within them cannot show
-    assumed: float  # between two trials, where there are no repeats to measure it
-    floor: float  # a smaller absolute change is never one
-
-
-_NOISE = {
-    "time": _Noise(0.04, 0.15, 0.002),
-    "memory": _Noise(0.02, 0.1, 10),
-    "quality": _Noise(0.001, 0.007, 0),
-}
 _COSTS = {
     "setup_s": "time",
     "project_s": "time",
@@ -91,7 +76,7 @@ def changes(pairs: pd.DataFrame, limits: Limits, costs: bool = True) -> pd.DataF
     tests["verdict"] = ""
     # What cannot gate is judged apart, so that it costs the rest no power.
     for _, family in tests.groupby(tests["measure"].map(_higher_is_better).isna()):
-        real = family[_discoveries(*family[["p", "p_large"]].to_numpy(float).T)]
+        real = family[discoveries(*family[["p", "p_large"]].to_numpy(float).T)]
         tests.loc[real.index, "verdict"] = list(map(_verdict, real["measure"], real["change"]))
     found = pd.concat(
         [_status_changes(pairs), _lost_scores(both), tests.assign(message="")], ignore_index=True
@@ -113,62 +98,9 @@ def _test(both: pd.DataFrame, measure: str, kind: str, limits: Limits) -> pd.Dat
     if measure == "setup_s":  # one setup serves every size
         chains = both.groupby([name for name in _CELL if name != "n_samples"], dropna=False)
         usable &= both["n_samples"] == chains["n_samples"].transform("min")
-    rows, noise = both[usable], _NOISE[kind]
-    before, after = rows[measure], rows[f"{measure}_new"]
-    machine = machine_share(rows, measure) if measure in PACES else 0.0
-    gap = after - before if kind == "quality" else np.log(after / before) - machine
-    rows = rows.assign(gap=gap, machine=machine)
-    cells = rows.groupby("cell").agg(
-        **{name: (name, "first") for name in [*COLUMNS[:5], "identity"]},
-        base=(measure, "mean"),
-        new=(f"{measure}_new", "mean"),
-        gap=("gap", "mean"),
-        machine=("machine", "mean"),
-        variance=("gap", "var"),
-        pairs=("gap", "size"),
-    )
-    # Three repeats say little about a variance, so a cell borrows from its method's others.
-    own = cells["pairs"] - 1
-    squares = cells["variance"].fillna(0) * own
-    others, other_squares = (
-        x.groupby(cells["identity"]).transform("sum") - x for x in (own, squares)
-    )
-    borrowed = others.clip(upper=_BORROWED_FREEDOM)
-    freedom = own + borrowed
-    pooled = (squares + borrowed * other_squares / others.clip(lower=1)) / freedom.clip(lower=1)
-    sampling = pooled.where(freedom > 0, noise.assumed**2) / cells["pairs"]
-    total = sampling + noise.drift**2 + (_PACE_DOUBT * cells["machine"]) ** 2
-    # Welch and Satterthwaite's rule, with the drift taken as known.
-    freedom = freedom.where(freedom > 0, 10) * (total / sampling.clip(lower=1e-30)) ** 2
-
-    def chance_of(gap: pd.Series) -> pd.Series:
-        return 2 * special.stdtr(freedom.clip(upper=1000), -gap.abs() / np.sqrt(total))
-
-    change = cells["gap"] if kind == "quality" else np.expm1(cells["gap"])
-    least = (noise.floor / cells["base"]).fillna(0).clip(lower=getattr(limits, kind))
-    # Seeded methods mostly repeat their scores exactly, and such cells are no tests at all.
-    moved = change != 0
-    return cells.assign(
-        measure=measure,
-        kind=kind,
-        change=change,
-        machine=np.expm1(cells["machine"]),
-        p=chance_of(cells["gap"]).where(moved & (change.abs() >= least - 1e-12), np.inf),
-        p_large=chance_of(least if kind == "quality" else np.log1p(least)).where(moved, 0),
-    )
-
-
-def _discoveries(p: np.ndarray, p_large: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's procedure, for tests that must also show a large change.
-
-    Such a test errs at level p no more often than its noise is large, which is ``p_large``. So a
-    steady measure, which could never raise a false alarm, takes no power from the others.
-    """
-    levels, bounds = np.sort(p[np.isfinite(p)]), np.sort(p_large)
-    below = np.searchsorted(bounds, levels)
-    expected = np.append(0, bounds.cumsum())[below] + levels * (len(bounds) - below)
-    passed = expected <= _FALSE_DISCOVERIES * np.arange(1, len(levels) + 1)
-    return p <= levels[passed & (levels <= _FALSE_DISCOVERIES)].max(initial=-1)
+    rows = both[usable]
+    cells = tested_cells(rows, measure, kind, getattr(limits, kind))
+    return cells.join(rows.groupby("cell")[_NAMING].first()).assign(measure=measure, kind=kind)
 
 
 def _higher_is_better(measure: str) -> bool | None:
@@ -194,7 +126,7 @@ def _status_changes(pairs: pd.DataFrame) -> pd.DataFrame:
         if status not in ("ok", "missing"):
             message += f": {first['message_new']}"
         verdict = "better" if status == "ok" else "worse"
-        rows.append([*first[COLUMNS[:5]], "status", "status", *[np.nan] * 4, verdict, message])
+        rows.append(_status_row(first, "status", verdict, message))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -204,6 +136,10 @@ def _lost_scores(both: pd.DataFrame) -> pd.DataFrame:
     for name in (name for name in metric_columns(both) if name != "shepard_correlation"):
         lost = both[name].notna() & (both[f"{name}_new"].isna() if f"{name}_new" in both else True)
         for _, first in both[lost].drop_duplicates("cell").iterrows():
-            found = [name, "status", *[np.nan] * 4, "worse", "it was not scored in the new run"]
-            rows.append([*first[COLUMNS[:5]], *found])
+            rows.append(_status_row(first, name, "worse", "it was not scored in the new run"))
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _status_row(trial: pd.Series, measure: str, verdict: str, message: str) -> dict[str, object]:
+    found = {"measure": measure, "kind": "status", "verdict": verdict, "message": message}
+    return trial[_NAMING].to_dict() | found

@@ -1,32 +1,56 @@
-"""How much of a change in time was the machine's doing."""
+"""How much of a change in time was the machine's doing, and how sure that is."""
 
 import json
 
 import numpy as np
 import pandas as pd
 
-PACES = {"setup_s": "setup_pace_s", "project_s": "project_pace_s"}
-_PRIOR_WEIGHT = 0.05  # as much as a pair whose paces are a quarter apart
+TIMES = ("setup_s", "project_s")
+# How a busy call's log time follows the log pace and the log handover, before any trial is seen.
+_USUAL_SLOPES = np.array([0.85, 0.07])
+_METHODS_DIFFER = np.array([0.25, 0.08])
+_CELLS_DIFFER = np.array([0.12, 0.03])
+_UNEXPLAINED = 0.07  # of one pair's log ratio
+_OTHER_LOAD = 1.5  # times the busy cores; a call slows its own cores if they are hyperthreads
 
 
-def machine_share(pairs: pd.DataFrame, measure: str) -> pd.Series:
-    """The part of each pair's log ratio of times that the cores' pace explains.
+def machine_share(pairs: pd.DataFrame, measure: str, gap: pd.Series) -> pd.DataFrame:
+    """For each pair, the part of ``gap``, its log ratio of times, that the readings explain.
 
-    Time is first taken to follow the pace as far as the call kept a core busy. Where the pace
-    varies among a method's trials, their times then show how far it really does: a call of
-    minutes hardly follows two readings of a millisecond.
+    ``doubt`` is the variance of that part's mean over the cell, and ``spent`` the pair's share of
+    the degrees of freedom that the fit used. Slopes are fitted among a cell's repeats, never
+    between cells, so that a real change cannot be taken for the machine's.
     """
-    pace = PACES[measure]
+    found = pd.DataFrame(0.0, pairs.index, ["machine", "doubt", "spent"])
+    for _, shifts in _shifts(pairs, measure.removesuffix("_s")).groupby(pairs["identity"]):
+        rows = shifts.index
+        usual = shifts.groupby(pairs["cell"]).transform("mean").to_numpy()
+        within = (shifts.to_numpy() - usual) / _UNEXPLAINED
+        covariance = np.linalg.inv(within.T @ within + np.diag(_METHODS_DIFFER**-2))
+        evidence = within.T @ gap[rows].to_numpy(float) / _UNEXPLAINED
+        slopes = covariance @ (evidence + _USUAL_SLOPES / _METHODS_DIFFER**2)
+        found.loc[rows, "machine"] = shifts.to_numpy() @ slopes.clip(min=0)
+        unsure = covariance + np.diag(_CELLS_DIFFER**2)
+        found.loc[rows, "doubt"] = (usual @ unsure * usual).sum(axis=1)
+        found.loc[rows, "spent"] = (within @ covariance * within).sum(axis=1)
+    return found
+
+
+def _shifts(pairs: pd.DataFrame, phase: str) -> pd.DataFrame:
+    """Log ratios of the two readings, each as far as the call could feel it."""
+
+    def ratio(column: str) -> pd.Series:
+        return np.log((pairs[f"{column}_new"] / pairs[column]).astype(float))
+
+    pace, handover = f"{phase}_pace_s", f"{phase}_handover_s"
     alike = pairs["hardware"] == pairs["hardware_new"]
     alike &= pairs["versions"].map(_python) == pairs["versions_new"].map(_python)
-    slower = np.log(pairs[f"{pace}_new"] / pairs[pace]).where(alike)
-    gap = np.log(pairs[f"{measure}_new"] / pairs[measure]).where(slower.notna())
-    method = pairs["identity"]
-    x, y = (values - values.groupby(method).transform("mean") for values in (slower, gap))
-    squares, products = ((x * values).groupby(method).transform("sum") for values in (x, y))
-    busy = pairs["effective_threads"].clip(upper=1)
-    slope = (products + _PRIOR_WEIGHT * busy) / (squares + _PRIOR_WEIGHT)
-    return (slope.clip(0, 1) * slower).astype(float).fillna(0)
+    alike &= pairs[handover].isna() == pairs[f"{handover}_new"].isna()  # format 2 had another loop
+    busy = pairs[["effective_threads", "effective_threads_new"]].astype(float)
+    alike &= busy.max(axis=1).clip(lower=1) <= _OTHER_LOAD * busy.min(axis=1).clip(lower=1)
+    cores = busy.mean(axis=1)
+    shifts = [ratio(pace) * cores.clip(0, 1), ratio(handover) * (cores - 1).clip(0, 1)]
+    return pd.concat([shift.where(alike) for shift in shifts], axis=1).fillna(0)
 
 
 def _python(versions: str) -> str:

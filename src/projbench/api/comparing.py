@@ -8,6 +8,8 @@ from projbench.analysis.comparison import Limits, changes, other_hardware, pair_
 from projbench.errors import InputError
 from projbench.results.table import load_results, load_table_file
 
+_NOTABLE = 0.2
+
 
 def compare(
     base: str | Path,
@@ -23,7 +25,7 @@ def compare(
 
     ``verdict`` is ``worse`` for a regression, ``better``, ``changed`` where that is all that can
     be said, or empty within the noise. Of a change in time, ``machine`` is the part that the cores'
-    pace explains, and ``change`` the rest. ``attrs["notes"]`` has anything else worth knowing.
+    speed explains, and ``change`` the rest. ``attrs["notes"]`` has anything else worth knowing.
     """
     limits = Limits(min_time, min_memory, min_quality)
     if not all(0 <= limit < float("inf") for limit in limits):
@@ -48,6 +50,12 @@ def compare(
     if extra := len(after) - len(matched):
         notes.append(f"{extra:,} trials of the new run have no match, and were left out.")
     found = changes(pairs, limits, costs=not quality_only)
+    slower = (found["change"] >= max(min_time, _NOTABLE)) & (found["new"] - found["base"] > 0.01)
+    if unsure := (slower & (found["kind"] == "time") & (found["verdict"] == "")).sum():
+        notes.append(
+            f"{unsure:,} of the times rose by {_NOTABLE:.0%} or more, but noise could explain it. "
+            "More --repeats would tell."
+        )
     found.attrs |= {"notes": notes, "trials": len(matched)}
     return found
 

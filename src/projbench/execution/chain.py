@@ -214,11 +214,14 @@ class ChainRun:
     def _timed(self, doing: str, rows: Any, timeout: float, *request: Any) -> tuple[Cost, Any]:
         """If the call turns out to have compiled code, it was a warm-up, and is made again."""
         assert self._child is not None
-        cost, result = self._child.call(*request, doing=doing, timeout=timeout)
+        # Shards are projected on several workers' cores at once.
+        paced = self._chain.device == "cpu" and not (self._chain.workers and doing == "projection")
+        call = self._child.paced_call if paced else self._child.call
+        cost, result = call(*request, doing=doing, timeout=timeout)
         if cost.compile_seconds > 0.01 * cost.seconds:
             self._facts["warmup_s"] = self._child.call("count_as_warmup", cost.seconds)
             self._child.load(rows())
-            cost, result = self._child.call(*request, doing=doing, timeout=timeout)
+            cost, result = call(*request, doing=doing, timeout=timeout)
         return cost, result
 
     def _measure(self, size: int) -> Projected:
@@ -245,6 +248,8 @@ class ChainRun:
             cpu_s=total.cpu_seconds,
             setup_pace_s=self._setup.pace or None,
             project_pace_s=cost.pace or None,
+            setup_handover_s=self._setup.handover or None,
+            project_handover_s=cost.handover or None,
             timed_calls=cost.calls,
             effective_threads=total.cpu_seconds / total.seconds,
             peak_memory_mb=total.host_bytes / 1e6,

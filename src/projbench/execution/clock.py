@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from projbench.execution.memory import PeakMemory
-from projbench.execution.pace import pace
 
 # A shorter call is repeated, and the median taken: one stall of its threads can last 30 ms.
 _ENOUGH_SECONDS = 0.1
@@ -30,13 +29,15 @@ class Cost:
     compile_seconds: float = 0.0  # how much of ``seconds`` Numba spent compiling
     host_kept: int = 0  # still held afterwards, by a model for instance
     gpu_kept: int = 0
-    pace: float = 0.0  # of the cores around it; 0 if a GPU did the work
+    pace: float = 0.0  # these two are a PaceWatch's readings, or 0 without any
+    handover: float = 0.0
 
     def then(self, other: "Cost") -> "Cost":
         """The cost of this work followed by the other."""
-        seconds = self.seconds + other.seconds
+        read = [cost for cost in (self, other) if cost.pace]
+        read_seconds = sum(cost.seconds for cost in read) or 1
         return Cost(
-            seconds,
+            self.seconds + other.seconds,
             self.cpu_seconds + other.cpu_seconds,
             max(self.host_bytes, self.host_kept + other.host_bytes),
             max(self.gpu_bytes, self.gpu_kept + other.gpu_bytes),
@@ -44,7 +45,8 @@ class Cost:
             self.compile_seconds + other.compile_seconds,
             self.host_kept + other.host_kept,
             self.gpu_kept + other.gpu_kept,
-            seconds and (self.pace * self.seconds + other.pace * other.seconds) / seconds,
+            sum(cost.pace * cost.seconds for cost in read) / read_seconds,
+            sum(cost.handover * cost.seconds for cost in read) / read_seconds,
         )
 
 
@@ -69,7 +71,6 @@ def measure(
             synchronize()
         return time.perf_counter() - start, _cpu_seconds() - cpu, result
 
-    pace_before = 0 if synchronize else pace()
     references = sys.getrefcount(rows)
     with PeakMemory(cuda=synchronize is not None) as memory, _numba_timer(compiling.append):
         seconds, cpu, result = once(ready())
@@ -89,7 +90,6 @@ def measure(
         sum(compiling),
         memory.host_kept + rows.nbytes * keeps_input,
         memory.gpu_kept,
-        pace_before and (pace_before + pace()) / 2,
     )
     return cost, result
 

@@ -17,6 +17,8 @@ import numpy as np
 import psutil
 
 from projbench.data.split import Rows
+from projbench.execution.clock import Cost
+from projbench.execution.pace import PaceWatch, Settling
 from projbench.results.record import Status
 
 _THREAD_VARIABLES = (
@@ -33,6 +35,7 @@ _THREAD_VARIABLES = (
 _POLL_SECONDS = 0.1
 _MEMORY_RESERVE = 0.07  # of the machine; Ray starts killing workers at 0.05
 _PLUMBING_TIMEOUT = 300
+_SETTLING = Settling()
 
 
 class TrialError(Exception):
@@ -75,6 +78,7 @@ class Child:
 
     def pin(self, cores: list[int]) -> None:
         """Holds even a library that ignores every thread setting to the trial's cores."""
+        self._cores = cores
         if hasattr(os, "sched_setaffinity"):
             with suppress(psutil.Error, ProcessLookupError):
                 for thread in self._watched.threads():
@@ -85,6 +89,13 @@ class Child:
         with suppress(ConnectionError):  # the reply will say how the process died
             self._line.send((request, arguments))
         return self._reply(doing or request, timeout or _PLUMBING_TIMEOUT)
+
+    def paced_call(self, *request: Any, doing: str, timeout: float) -> tuple[Cost, Any]:
+        """Run a method that times itself, and add how fast its cores were meanwhile."""
+        _SETTLING.wait(self._cores)
+        with PaceWatch(self._process.pid, self._cores) as watch:
+            cost, result = self.call(*request, doing=doing, timeout=timeout)
+        return watch.added_to(cost), result
 
     def load(self, rows: Rows) -> np.ndarray | None:
         """Give the process its own copy of these rows; returns their labels."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FORMAT = 2  # 1 lacks the fields that have come since, whose defaults are right for it
+FORMAT = 3  # earlier ones lack the fields that have come since, whose defaults are right for them
 Status = Literal["ok", "skipped", "timeout", "out_of_memory", "failed"]
 
 
@@ -38,8 +38,10 @@ class TrialRecord:
     training_s: float | None = None
     cpu_s: float | None = None
     effective_threads: float | None = None  # CPU time over wall time
-    setup_pace_s: float | None = None  # of a fixed loop on its cores, just before and after
+    setup_pace_s: float | None = None  # of a fixed loop on its cores, while it ran
     project_pace_s: float | None = None
+    setup_handover_s: float | None = None  # of passing fixed data from one core to another
+    project_handover_s: float | None = None
     timed_calls: int | None = None
     workers: int | None = None  # None unless it was projected in shards
     streamed_s: float | None = None  # projecting the shards, with their loading

@@ -52,9 +52,8 @@ def load_table_file(path: Path) -> pd.DataFrame:
         raise InputError(f"{path} is neither a run's folder nor its results.parquet.") from error
     if not {"data_fingerprint", "spec", "status"} <= set(table):
         raise InputError(f"{path} is not a table that projbench wrote.")
-    since_format_1 = {"probe": ""} | dict.fromkeys(
-        ["workers", "setup_pace_s", "project_pace_s"], float("nan")
-    )
+    readings = ["setup_pace_s", "project_pace_s", "setup_handover_s", "project_handover_s"]
+    since_format_1 = {"probe": ""} | dict.fromkeys(["workers", *readings], float("nan"))
     return table.assign(**{name: v for name, v in since_format_1.items() if name not in table})
 
 

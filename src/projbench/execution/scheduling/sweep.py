@@ -44,13 +44,14 @@ class Sweep:
         self.suite, self.datasets, self.store, self.observer = suite, datasets, store, observer
         self.scoring, self.unscored = scoring_id(suite), defaultdict(list, unscored)
         self.dispatcher = Dispatcher(suite.queue_timeout, observer.waiting)
-        self._threads = threads
+        self.threads = threads
         # Put once, so that a data set crosses to each node once.
         self.data_refs = {name: ray.put(data) for name, data in datasets.items()}
 
     def measure(self, jobs: Iterable[Job]) -> None:
         leaders: dict[str, _ChainWork] = {}
-        parallel = self.request(False).room_among(live_nodes() + possible_nodes()) > 1
+        request = self.request(self.threads, cuda=False)
+        parallel = request.room_among(live_nodes() + possible_nodes()) > 1
         for job in _in_order(jobs, parallel):
             work, key = _ChainWork(self, job), job.chain.shared_key
             if key and leaders.setdefault(key, work) is not work:
@@ -63,27 +64,27 @@ class Sweep:
     def score(self, cuda: bool) -> None:
         """After the timing, so that all layouts of the same rows are there to share one pass."""
         self.observer.scoring(sum(map(len, self.unscored.values())))
-        # A crew's workers split the cores among them, which one scoring task need not do.
-        crew = self._threads * max(self.suite.workers, default=1)
-        whole_share = default_threads(live_nodes() + possible_nodes())
-        self._threads = max(self._threads, min(crew, whole_share))
-        for batch in self._batches(cuda):
+        threads = self.threads
+        if self.suite.workers:  # they split the cores among them, which scoring need not do
+            whole_share = default_threads(live_nodes() + possible_nodes())
+            threads = max(threads, min(threads * max(self.suite.workers), whole_share))
+        for batch in self._batches(threads, cuda):
             self.dispatcher.add(batch)
         self.dispatcher.run()
 
-    def claim(self, cuda: bool) -> tasks.Claim:
+    def claim(self, threads: int, cuda: bool) -> tasks.Claim:
         limit = self.suite.memory_limit_gb
-        return tasks.Claim(self._threads, cuda, limit and limit * 1e9)
+        return tasks.Claim(threads, cuda, limit and limit * 1e9)
 
-    def request(self, cuda: bool, workers: int = 1) -> Request:
-        request: dict[str, float] = {"CPU": self._threads, **self.suite.resources}
+    def request(self, threads: int, cuda: bool, workers: int = 1) -> Request:
+        request: dict[str, float] = {"CPU": threads, **self.suite.resources}
         if cuda:
             request["GPU"] = 1
             if self.suite.accelerator:
                 request[f"accelerator_type:{self.suite.accelerator}"] = 0.001
         return Request(tuple(request.items()), workers)
 
-    def _batches(self, cuda: bool) -> Iterator["_ScoreWork"]:
+    def _batches(self, threads: int, cuda: bool) -> Iterator["_ScoreWork"]:
         by_dataset: dict[str, list[tuple[Split, int, list[str]]]] = defaultdict(list)
         for (name, split, rows), keys in self.unscored.items():
             step = min(_GROUP_LAYOUTS, max(_LEAST_GROUP, _BATCH_ROWS // rows))
@@ -91,12 +92,12 @@ class Sweep:
                 (split, rows, keys[i : i + step]) for i in range(0, len(keys), step)
             ]
         for name, groups in by_dataset.items():
-            batch = _ScoreWork(self, name, cuda)
+            batch = _ScoreWork(self, name, threads, cuda)
             for group in groups:
                 held = sum(rows * len(keys) for _, rows, keys in batch.groups)
                 if len(batch.groups) == _BATCH_GROUPS or held > _BATCH_ROWS:
                     yield batch
-                    batch = _ScoreWork(self, name, cuda)
+                    batch = _ScoreWork(self, name, threads, cuda)
                 batch.groups.append(group)
             yield batch
 
@@ -130,11 +131,13 @@ class _ChainWork:
 
     @property
     def request(self) -> Request:
-        return self.sweep.request(self.job.chain.device == "cuda", self.job.chain.workers or 1)
+        sweep, chain = self.sweep, self.job.chain
+        return sweep.request(sweep.threads, chain.device == "cuda", chain.workers or 1)
 
     def submit(self, options: dict[str, Any]) -> Any:
         sweep, chain = self.sweep, self.job.chain
-        claim, data = sweep.claim(chain.device == "cuda"), sweep.data_refs[chain.dataset]
+        claim = sweep.claim(sweep.threads, chain.device == "cuda")
+        data = sweep.data_refs[chain.dataset]
         if chain.workers:
             task = tasks.measure_sharded.options(**options)
             return task.remote(claim, data, self.job, options, [data])
@@ -188,13 +191,14 @@ class _ChainWork:
 class _ScoreWork:
     sweep: Sweep
     dataset: str
+    threads: int
     cuda: bool
     groups: list[tuple[Split, int, list[str]]] = field(default_factory=list)
     losses: int = 0
 
     @property
     def request(self) -> Request:
-        return self.sweep.request(self.cuda)
+        return self.sweep.request(self.threads, self.cuda)
 
     def submit(self, options: dict[str, Any]) -> Any:
         sweep = self.sweep
@@ -205,7 +209,7 @@ class _ScoreWork:
             labels = stored[keys[0]].get("labels")
             groups.append(Group(split, rows, layouts, None if labels is None else labels[:rows]))
         # A method's memory limit is not the scorer's.
-        claim = sweep.claim(self.cuda)._replace(memory_limit=None)
+        claim = sweep.claim(self.threads, self.cuda)._replace(memory_limit=None)
         return tasks.score_batch.options(**options).remote(
             claim, sweep.data_refs[self.dataset], groups, scoring_options(sweep.suite)
         )
