@@ -28,8 +28,14 @@ def test_every_published_figure_has_a_trial_in_its_suite(name):
     assert set(table["scored_on"]) == set(suite.score_on)
 
 
+@pytest.fixture(scope="module")
+def one_folder(tmp_path_factory):
+    """A trial that several suites have in common then runs once."""
+    return tmp_path_factory.mktemp("suites")
+
+
 @pytest.mark.parametrize("name", [name for name in builtin_suites() if name != "quick"])
-def test_every_suite_runs_at_a_tiny_size(name, bench):
+def test_every_suite_runs_at_a_tiny_size(name, bench, one_folder):
     def brief(variant):
         is_network = variant.target in ("nnp", "ssnp", "ae")
         fewer = (
@@ -38,7 +44,7 @@ def test_every_suite_runs_at_a_tiny_size(name, bench):
         return format_spec(variant.target, variant.requested | fewer | {"name": variant.label})
 
     methods = [brief(variant) for variant in load_suite(name).variants()]
-    tiny = {"datasets": ["digits"], "sizes": [120], "train_size": 120, "threads": None}
+    tiny = {"datasets": ["digits"], "sizes": [120], "train_size": 120, "out": one_folder}
     if name == "probes":  # the others have sizes of their own, and test_probes.py runs them
         tiny["probes"] = ["outlier", "seeds"]
     table = bench(*methods, suite=name, **tiny)

@@ -38,6 +38,8 @@ def start(tmp_path, *options, **environment):
     return psutil.Popen(
         command(*arguments),
         env=os.environ | environment,
+        # A shell's background job would inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         stderr=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -170,7 +170,7 @@ class ChainRun:
 
     def _begin(self, size: int) -> Child:
         variant, context = self._chain.variant, self._chain.context(size)
-        self._child = child = self._slot.child((variant.target, self._chain.code))
+        self._child = child = self._slot.child("measuring", (variant.target, self._chain.code))
         allowance = self._job.timeout + variant.method.compile_seconds + _LOADING_SECONDS
         self._facts = child.call("begin", variant, context, doing="loading", timeout=allowance)
         return child

@@ -1,4 +1,4 @@
-"""A worker's share of its node: cores that no other task of ours holds, and a reusable process."""
+"""A worker's share of its node: cores that no other task of ours holds, and reusable processes."""
 
 import fcntl
 import os
@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from projbench.execution.hardware import usable_cores
 from projbench.execution.supervisor import Child
@@ -15,7 +15,7 @@ from projbench.execution.supervisor import Child
 class Slot:
     """Ray counts cores but does not say which; locks in a folder of the node's settle that."""
 
-    _idle: ClassVar[tuple[Any, Child] | None] = None  # outlives the task, in this worker
+    _idle: ClassVar[dict[str, tuple[Any, Child]]] = {}  # by role; they outlive the task
 
     def __init__(
         self, cores: list[int], threads: int, gpus: str, memory_limit: float | None
@@ -23,23 +23,24 @@ class Slot:
         self._cores, self._threads, self._gpus = cores, threads, gpus
         self.memory_limit = memory_limit
 
-    def child(self, purpose: Any) -> Child:
-        """The last process if it served the same method and threads, else a new one."""
-        identity = (purpose, self._threads, self._gpus)
-        if Slot._idle and (Slot._idle[0] != identity or not Slot._idle[1].alive):
-            self.discard()
-        if Slot._idle is None:
-            Slot._idle = identity, Child(self._threads, self._gpus, self._cores)
-        child = Slot._idle[1]
+    def child(self, role: Literal["measuring", "scoring"], method: Any = None) -> Child:
+        """The role's last process if it served the same method and threads, else a new one."""
+        identity = (method, self._threads, self._gpus)
+        served, child = Slot._idle.get(role, (None, None))
+        if child is None or served != identity or not child.alive:
+            if child:
+                child.close()
+            child = Child(self._threads, self._gpus, self._cores)
+            Slot._idle[role] = identity, child
         child.pin(self._cores)
         child.memory_limit = self.memory_limit
         return child
 
     @staticmethod
     def discard() -> None:
-        if Slot._idle:
-            Slot._idle[1].close()
-            Slot._idle = None
+        while Slot._idle:
+            _, (_, child) = Slot._idle.popitem()
+            child.close()
 
 
 @contextmanager

@@ -4,8 +4,8 @@ import copy
 import gc
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -52,7 +52,8 @@ class Workbench:
             raise Unusable(reason)
         self._synchronize = cuda_synchronizer() if context.device == "cuda" else None
         try:
-            variant.method.build(context)
+            with _importing():
+                variant.method.build(context)
         except (ImportError, OSError) as error:
             raise Unusable(
                 f"{variant.name} cannot load ({error}): {variant.method.remedy}"
@@ -160,7 +161,8 @@ class Workbench:
         return {name: total / len(self.rows) for name, total in totals.items()}, arrays
 
     def score(self, layouts: dict[str, np.ndarray], options: dict[str, Any]) -> dict[str, Any]:
-        from projbench.metrics.scoring import score_layouts
+        with _importing():
+            from projbench.metrics.scoring import score_layouts
 
         try:
             scores = score_layouts(self.rows, layouts, self.labels, **options)
@@ -220,6 +222,16 @@ def cuda_synchronizer() -> Callable[[], None]:
             "of torch and the NVIDIA driver"
         )
     return torch.cuda.synchronize
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """A sixth of a large import's time goes to collections that find nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _twin(model: Any) -> Any:
