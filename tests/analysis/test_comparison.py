@@ -103,7 +103,7 @@ def test_a_rise_that_noise_could_explain_is_noted(saved):
 
     found = compare(saved(0), saved(1, edit=erratic))
     assert not found["verdict"].any()
-    assert found.attrs["notes"][0].startswith("12 of the times rose")
+    assert found.attrs["notes"][0].endswith("project_s of d. More --repeats may tell.")
     assert not compare(saved(0), saved(1)).attrs["notes"]
 
 
@@ -116,7 +116,25 @@ def test_erratic_scores_cannot_hide_their_drop_but_one_stray_is_none(saved):
         return saved(1, edit=edit)
 
     assert worse(saved(0), lowered(0.04, 0.06, 0.4)) == {("a_b", "trustworthiness")}
-    assert not worse(saved(0), lowered(0, 0, 0.1))
+    stray = compare(saved(0), lowered(0, 0, 0.1))
+    assert not stray["verdict"].any()
+    assert "trustworthiness of a_b" in stray.attrs["notes"][0]
+
+
+@pytest.mark.parametrize("measure", ["project_s", "peak_memory_mb"])
+def test_a_huge_but_uneven_rise_is_a_regression(saved, measure):
+    def uneven(table):
+        by = np.where(table["method"] == "a_b", np.resize([3, 10, 30], 36), 1)
+        return table.assign(**{measure: table[measure] * by})
+
+    assert worse(saved(0), saved(1, edit=uneven)) == {("a_b", measure)}
+
+
+def test_a_stall_in_a_tiny_cell_hides_nothing_in_a_large_one(tmp_path):
+    for name, by in ("base", 1), ("new", [1, 2.5, 1, 1.3, 1.3, 1.3]):
+        table = trials("m", lambda n: n * 1e-5, [100, 100_000])
+        table.assign(project_s=table["project_s"] * by).to_parquet(tmp_path / name)
+    assert worse(tmp_path / "base", tmp_path / "new") == {("m", "project_s")}
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))

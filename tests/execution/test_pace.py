@@ -27,6 +27,14 @@ def test_readings_follow_the_cores_speed_and_leave_the_callers_cores_alone(monke
     assert watched(0.3, sorted(cores)).pace > 3 * usual.pace > 0
 
 
+def test_a_slow_handover_that_ends_with_the_call_is_not_the_machines(monkeypatch):
+    cores = sorted(os.sched_getaffinity(0))
+    with monkeypatch.context() as during, pace.PaceWatch(os.getpid(), cores) as watch:
+        during.setattr(pace, "_handover_seconds", lambda *_: 9.0)
+        time.sleep(0.3)
+    assert 0 < watch.added_to(Cost(1.0)).handover < 1
+
+
 def test_a_process_that_is_gone_has_no_readings():
     assert watched(0.1, [0], pid=2**22 + 1).pace == 0
 
@@ -53,7 +61,7 @@ def test_a_rest_ends_when_the_cores_are_close_and_is_given_up_if_they_never_are(
 
 def test_checking_the_distance_leaves_the_callers_cores_alone():
     cores = os.sched_getaffinity(0)
-    pace._far_apart(min(cores), max(cores))
+    pace._far_apart(sorted(cores))
     assert os.sched_getaffinity(0) == cores
 
 

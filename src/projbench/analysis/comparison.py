@@ -15,6 +15,7 @@ from projbench.results.table import metric_columns
 _CELL = ["data_fingerprint", "identity", "n_samples", "train_size", "workers", "scored_on"]
 _NAMING = ["dataset", "variant", "n_samples", "train_size", "workers"]
 COLUMNS = [*_NAMING, "measure", "kind", "base", "new", "change", "machine", "verdict", "message"]
+DOUBTFUL = "it looks worse, but noise could explain that"
 _NONE = pd.DataFrame(columns=[*COLUMNS[:-2], "p", "p_large"])
 
 
@@ -78,9 +79,8 @@ def changes(pairs: pd.DataFrame, limits: Limits, costs: bool = True) -> pd.DataF
     for _, family in tests.groupby(tests["measure"].map(_higher_is_better).isna()):
         real = family[discoveries(*family[["p", "p_large"]].to_numpy(float).T)]
         tests.loc[real.index, "verdict"] = list(map(_verdict, real["measure"], real["change"]))
-    found = pd.concat(
-        [_status_changes(pairs), _lost_scores(both), tests.assign(message="")], ignore_index=True
-    )
+    tests["message"] = np.where(_doubtful(tests), DOUBTFUL, "")
+    found = pd.concat([_status_changes(pairs), _lost_scores(both), tests], ignore_index=True)
     return found[COLUMNS].astype(dict.fromkeys(["base", "new", "change", "machine"], float))
 
 
@@ -101,6 +101,17 @@ def _test(both: pd.DataFrame, measure: str, kind: str, limits: Limits) -> pd.Dat
     rows = both[usable]
     cells = tested_cells(rows, measure, kind, getattr(limits, kind))
     return cells.join(rows.groupby("cell")[_NAMING].first()).assign(measure=measure, kind=kind)
+
+
+def _doubtful(tests: pd.DataFrame) -> list[bool]:
+    """Changes for the worse of twice the usual least size, which the test still let pass."""
+    return [
+        not test.verdict
+        and np.isfinite(test.p)
+        and abs(test.change) >= 2 * getattr(Limits(), test.kind)
+        and _verdict(test.measure, test.change) == "worse"
+        for test in tests.itertuples()
+    ]
 
 
 def _higher_is_better(measure: str) -> bool | None:

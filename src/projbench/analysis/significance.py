@@ -10,8 +10,9 @@ from projbench.analysis.drift import TIMES, machine_share
 
 _FALSE_DISCOVERIES = 0.05
 _BORROWED_FREEDOM = 4  # the most weight that a method's other cells get in a cell's variance
-_ASSUMED_FREEDOM = 10
-_SECOND_TEST_SHARE = 0.1  # of the chance of a false alarm in a score
+_LENDING_FLOOR = 0.1  # of a cell's value; a smaller cell's noise is all stalls and rounding
+_ASSUMED_FREEDOM = 20
+_SECOND_TEST_SHARE = 0.1  # of the chance of a false alarm
 _MEDIAN_VARIANCE = np.pi / 2  # at most, as a multiple of the mean's
 
 
@@ -33,22 +34,27 @@ _NOISE = {
 def tested_cells(pairs: pd.DataFrame, measure: str, kind: str, limit: float) -> pd.DataFrame:
     """By cell: the change, its ``p`` if it passes the limit, and the chance that noise would."""
     noise, before, after = _NOISE[kind], pairs[measure], pairs[f"{measure}_new"]
+    level = before if kind == "quality" else np.log(before)
     gap = after - before if kind == "quality" else np.log(after / before)
     rows = pairs[["cell", "identity"]].assign(machine=0.0, doubt=0.0, spent=0.0)
     if measure in TIMES:
         rows = rows.assign(**machine_share(pairs, measure, gap))
-    rows = rows.assign(base=before, new=after, gap=gap - rows["machine"])
+    rows = rows.assign(base=before, new=after, level=level, gap=gap - rows["machine"])
     by_cell = rows.groupby("cell")
     cells = by_cell[["base", "new", "gap", "machine", "doubt"]].mean()
     change = cells["gap"] if kind == "quality" else np.expm1(cells["gap"])
-    least = (noise.floor / cells["base"]).fillna(0).clip(lower=limit)
-    paired = _Error.of(rows, "gap", noise, cells["doubt"])
-    p = paired.chance_of(cells["gap"])
+    floor = (noise.floor / cells["base"]).fillna(0)
+    least, lends = floor.clip(lower=limit), floor <= _LENDING_FLOOR
+    paired = _Error.of(rows, "gap", noise, lends)
+    # A fault that makes a measure erratic must not hide in the noise that it adds itself.
     if kind == "quality":
-        # A fault that makes scores erratic must not hide in the noise that it adds itself.
-        base_alone = _Error.of(rows, "base", noise, 0.0, 2 * _MEDIAN_VARIANCE)
-        second = base_alone.chance_of(by_cell["gap"].median()) / _SECOND_TEST_SHARE
-        p = np.minimum(p / (1 - _SECOND_TEST_SHARE), second.where(by_cell.size() >= 3, np.inf))
+        typical, excess = by_cell["gap"].median(), _MEDIAN_VARIANCE
+    else:  # stalls are too common to trust two repeats of three
+        typical, excess = by_cell["gap"].min().clip(lower=0) + by_cell["gap"].max().clip(upper=0), 1
+    base_alone = _Error.of(rows.assign(spent=0), "level", noise, lends, 2 * excess)
+    second = base_alone.chance_of(typical).where(by_cell.size() >= 3, np.inf)
+    first = paired.chance_of(cells["gap"])
+    p = np.minimum(first / (1 - _SECOND_TEST_SHARE), second / _SECOND_TEST_SHARE)
     # Seeded methods mostly repeat their scores exactly, and such cells are no tests at all.
     moved = change != 0
     return cells[["base", "new"]].assign(
@@ -67,14 +73,15 @@ class _Error(NamedTuple):
 
     @classmethod
     def of(
-        cls, rows: pd.DataFrame, column: str, noise: _Noise, doubt: pd.Series | float, by: float = 1
+        cls, rows: pd.DataFrame, column: str, noise: _Noise, lends: pd.Series, by: float = 1
     ) -> "_Error":
         cells = rows.groupby("cell")
         count, method = cells.size(), cells["identity"].first()
         squares = cells[column].var().fillna(0) * (count - 1) * by
         own = count - 1 - cells["spent"].sum()
         # Three repeats say little about a variance, so a cell borrows from its method's others.
-        others, other_squares = (x.groupby(method).transform("sum") - x for x in (own, squares))
+        offered = own * lends, squares * lends
+        others, other_squares = (x.groupby(method).transform("sum") - x for x in offered)
         measured = own + others > 0
         others += noise.usual_freedom
         other_squares += noise.usual_freedom * noise.usual**2
@@ -84,7 +91,7 @@ class _Error(NamedTuple):
         freedom = own + lent
         spread = np.fmax(mine, (squares + lent * theirs.fillna(0)) / freedom)
         sampling = spread.where(measured, noise.assumed**2) / count
-        total = sampling + noise.drift**2 + doubt
+        total = sampling + noise.drift**2 + cells["doubt"].mean()
         # Welch and Satterthwaite's rule, with the drift and the doubt taken as known.
         freedom = freedom.where(measured, _ASSUMED_FREEDOM)
         return cls(total, (freedom * (total / sampling.clip(lower=1e-30)) ** 2).clip(upper=1000))

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from projbench.analysis.comparison import Limits, changes, other_hardware, pair_trials
+from projbench.analysis.comparison import DOUBTFUL, Limits, changes, other_hardware, pair_trials
 from projbench.errors import InputError
 from projbench.results.table import load_results, load_table_file
 
-_NOTABLE = 0.2
+_NAMED = 5
 
 
 def compare(
@@ -50,11 +50,12 @@ def compare(
     if extra := len(after) - len(matched):
         notes.append(f"{extra:,} trials of the new run have no match, and were left out.")
     found = changes(pairs, limits, costs=not quality_only)
-    slower = (found["change"] >= max(min_time, _NOTABLE)) & (found["new"] - found["base"] > 0.01)
-    if unsure := (slower & (found["kind"] == "time") & (found["verdict"] == "")).sum():
+    if len(unsure := found[found["message"] == DOUBTFUL]):
+        names = (unsure["measure"] + " of " + unsure["variant"]).unique().tolist()
+        more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
         notes.append(
-            f"{unsure:,} of the times rose by {_NOTABLE:.0%} or more, but noise could explain it. "
-            "More --repeats would tell."
+            f"Some results look worse, but vary too much to be sure: {', '.join(names[:_NAMED])}"
+            f"{more}. More --repeats may tell."
         )
     found.attrs |= {"notes": notes, "trials": len(matched)}
     return found

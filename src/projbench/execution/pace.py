@@ -50,6 +50,8 @@ class PaceWatch:
         speed = np.average((1 - shared) / main + shared / other, weights=waits)
         usual = np.clip(handovers, *np.quantile(handovers, [0.2, 0.8], method="nearest"))
         handover = np.exp(np.average(np.log(usual), weights=waits))
+        # A call that streams memory slows the handover itself, which is not the machine's doing.
+        handover = min(handover, _idle_handovers(self._cores)[0])
         return replace(cost, pace=float(1 / speed), handover=float(handover))
 
     def _read_until_finished(self) -> None:
@@ -83,23 +85,27 @@ class Settling:
         patience = _LONGEST_REST + _WAIT_GROWTH * (start - self._began)
         if len(cores) < 2 or not hasattr(os, "sched_setaffinity") or self._in_vain > patience:
             return
-        while _far_apart(cores[0], cores[-1]):
+        while _far_apart(cores):
             if (rested := time.perf_counter() - start) > _LONGEST_REST:
                 self._in_vain += rested
                 return
             time.sleep(_LEAST_WAIT)
 
 
-def _far_apart(first: int, second: int) -> bool:
+def _far_apart(cores: list[int]) -> bool:
+    between, within = _idle_handovers(cores)
+    return between > _FAR * within
+
+
+def _idle_handovers(cores: list[int]) -> tuple[float, float]:
+    """Between the first core and the last, and within the first, while no call is running."""
     own, values = os.sched_getaffinity(0), np.zeros(_HANDED_VALUES, np.int64)
+    route = [cores[0], cores[-1], cores[0], cores[0]]
     try:
-        os.sched_setaffinity(0, {first})
-        _, there, back, within = (
-            _handover_seconds(values, core) for core in (first, second, first, first)
-        )
+        _, there, back, within = (_handover_seconds(values, core) for core in route)
     finally:
         os.sched_setaffinity(0, own)
-    return (there * back) ** 0.5 > _FAR * within
+    return (there * back) ** 0.5, within
 
 
 def _handover_seconds(values: np.ndarray, core: int) -> float:

@@ -51,8 +51,9 @@ def scoring_id(suite: Suite) -> str:
 
 
 def score_groups(
-    groups: list[Group], data: Dataset, options: dict[str, Any], device: str, slot: Slot
+    groups: list[Group], data: Dataset, options: dict[str, Any], code: str, device: str, slot: Slot
 ) -> Iterator[Scored]:
+    """``code`` is the ``scoring_id``; a process that served another may hold an older metric."""
     for group in groups:
         # Under cosine distance the rows are unit vectors already, as the methods saw them.
         chosen = options | {
@@ -60,7 +61,7 @@ def score_groups(
             "device": "auto" if device == "cuda" else "cpu",
         }
         try:
-            child = slot.child("scoring")
+            child = slot.child("scoring", code)
             if group.rows * data.features * data.dtype.itemsize < _HELD_SHARE * free_memory():
                 child.load(group.split.rows(data, group.rows))
             else:

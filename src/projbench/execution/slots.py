@@ -23,9 +23,9 @@ class Slot:
         self._cores, self._threads, self._gpus = cores, threads, gpus
         self.memory_limit = memory_limit
 
-    def child(self, role: Literal["measuring", "scoring"], method: Any = None) -> Child:
-        """The role's last process if it served the same method and threads, else a new one."""
-        identity = (method, self._threads, self._gpus)
+    def child(self, role: Literal["measuring", "scoring"], code: Any) -> Child:
+        """The role's last process if it served the same code and threads, else a new one."""
+        identity = (code, self._threads, self._gpus)
         served, child = Slot._idle.get(role, (None, None))
         if child is None or served != identity or not child.alive:
             if child:

@@ -211,7 +211,11 @@ class _ScoreWork:
         # A method's memory limit is not the scorer's.
         claim = sweep.claim(self.threads, self.cuda)._replace(memory_limit=None)
         return tasks.score_batch.options(**options).remote(
-            claim, sweep.data_refs[self.dataset], groups, scoring_options(sweep.suite)
+            claim,
+            sweep.data_refs[self.dataset],
+            groups,
+            scoring_options(sweep.suite),
+            sweep.scoring,
         )
 
     def on_event(self, event: Scored) -> None:

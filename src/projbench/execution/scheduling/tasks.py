@@ -71,10 +71,11 @@ class _Helper:
 
 @ray.remote(max_retries=0)
 def score_batch(
-    claim: Claim, data: Dataset, groups: list[Group], options: dict[str, Any]
+    claim: Claim, data: Dataset, groups: list[Group], options: dict[str, Any], code: str
 ) -> Iterator[Any]:
+    device = "cuda" if claim.cuda else "cpu"
     with _slot(claim) as slot:
-        yield from score_groups(groups, data, options, "cuda" if claim.cuda else "cpu", slot)
+        yield from score_groups(groups, data, options, code, device, slot)
 
 
 def _signed(events: Iterable[Any]) -> Iterator[Any]:
