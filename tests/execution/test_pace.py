@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def watched(seconds, cores, pid=None):
-    with pace.PaceWatch(pid or os.getpid(), cores) as watch:
+    with pace.PaceWatch(pid or os.getpid(), cores, pace.Placement()) as watch:
         time.sleep(seconds)
     return watch.added_to(Cost(1.0, cpu_seconds=2.0))
 
@@ -27,12 +27,17 @@ def test_readings_follow_the_cores_speed_and_leave_the_callers_cores_alone(monke
     assert watched(0.3, sorted(cores)).pace > 3 * usual.pace > 0
 
 
-def test_a_slow_handover_that_ends_with_the_call_is_not_the_machines(monkeypatch):
-    cores = sorted(os.sched_getaffinity(0))
-    with monkeypatch.context() as during, pace.PaceWatch(os.getpid(), cores) as watch:
-        during.setattr(pace, "_handover_seconds", lambda *_: 9.0)
-        time.sleep(0.3)
-    assert 0 < watch.added_to(Cost(1.0)).handover < 1
+@pytest.mark.parametrize(
+    ("far_before", "far_after", "expected"), [(False, True, 9), (False, False, 1), (True, True, 1)]
+)
+def test_a_slow_handover_is_the_machines_only_if_the_cores_moved_apart(
+    monkeypatch, far_before, far_after, expected
+):
+    monkeypatch.setattr(pace, "_LONGEST_REST", 0)
+    monkeypatch.setattr(pace, "_handover_seconds", lambda *_: 9.0)
+    answers = iter([(1.0, far_before), (1.0, far_after)])
+    monkeypatch.setattr(pace, "_idle_handover", lambda _: next(answers))
+    assert watched(0.3, sorted(os.sched_getaffinity(0))).handover == pytest.approx(expected)
 
 
 def test_a_process_that_is_gone_has_no_readings():
@@ -46,22 +51,22 @@ def test_stages_readings_are_weighed_by_their_time():
 
 def test_a_rest_ends_when_the_cores_are_close_and_is_given_up_if_they_never_are(monkeypatch):
     asked, answers = [], iter([True, True, False])
-    monkeypatch.setattr(pace, "_far_apart", lambda *cores: asked.append(cores) or next(answers, 1))
+    monkeypatch.setattr(pace, "_idle_handover", lambda _: (asked.append(1), next(answers, True)))
     monkeypatch.setattr(pace, "_LONGEST_REST", 0.3)
-    settling = pace.Settling()
-    settling.wait([0])
-    settling.wait([0, 1])
+    placement = pace.Placement()
+    placement.settle([0])
+    placement.settle([0, 1])
     assert len(asked) == 3
-    settling.wait([0, 1])
-    settling.wait([0, 1])
+    placement.settle([0, 1])
+    placement.settle([0, 1])
     asked.clear()
-    settling.wait([0, 1])
+    placement.settle([0, 1])
     assert not asked
 
 
 def test_checking_the_distance_leaves_the_callers_cores_alone():
     cores = os.sched_getaffinity(0)
-    pace._far_apart(sorted(cores))
+    pace._idle_handover(sorted(cores))
     assert os.sched_getaffinity(0) == cores
 
 

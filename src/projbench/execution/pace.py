@@ -1,6 +1,7 @@
 """How fast a trial's cores are while it runs. A shared machine's change from second to second."""
 
 import os
+import statistics
 import threading
 import time
 from contextlib import suppress
@@ -16,9 +17,35 @@ from projbench.execution.clock import Cost
 _LEAST_WAIT = 0.025
 _WAIT_GROWTH = 0.02  # of the time so far, so that a long call is hardly disturbed
 _LONGEST_REST = 1.0
-_FAR = 3.5  # times what the handover takes within one core
+_FAR = 2.2  # times what the handover takes within one core
 _NUMBERS = bytes(range(256)) * 10
 _HANDED_VALUES = 2**15  # 256 KiB, which fits one core's own cache
+
+
+class Placement:
+    """A host may move a virtual machine's busy cores to different chips, which slows a parallel
+    call by half or more. They stay there while they work, but a rest often brings them back."""
+
+    def __init__(self) -> None:
+        self._began, self._in_vain = time.perf_counter(), 0.0
+        self._were_close = False  # some hardware's cores are always far apart
+
+    def settle(self, cores: list[int]) -> None:
+        start = time.perf_counter()
+        patience = _LONGEST_REST + _WAIT_GROWTH * (start - self._began)
+        if len(cores) < 2 or not hasattr(os, "sched_setaffinity") or self._in_vain > patience:
+            return
+        while _idle_handover(cores)[1]:
+            if (rested := time.perf_counter() - start) > _LONGEST_REST:
+                self._in_vain += rested
+                return
+            time.sleep(_LEAST_WAIT)
+        self._were_close = True
+
+    def machines_part(self, handover: float, cores: list[int]) -> float:
+        """A call that streams memory slows the handover too, but only while it runs."""
+        idle, far = _idle_handover(cores)
+        return handover if far and self._were_close else min(handover, idle)
 
 
 class PaceWatch:
@@ -27,13 +54,14 @@ class PaceWatch:
     Stored readings assume these two tasks exactly. Neither runs a library under test.
     """
 
-    def __init__(self, pid: int, cores: list[int]) -> None:
-        self._pid, self._cores = pid, cores
+    def __init__(self, pid: int, cores: list[int], placement: Placement) -> None:
+        self._pid, self._cores, self._placement = pid, cores, placement
         self._readings: list[tuple[float, float, float, float]] = []
         self._finished = threading.Event()
         self._reader = threading.Thread(target=self._read_until_finished, daemon=True)
 
     def __enter__(self) -> Self:
+        self._placement.settle(self._cores)
         self._reader.start()
         return self
 
@@ -50,8 +78,7 @@ class PaceWatch:
         speed = np.average((1 - shared) / main + shared / other, weights=waits)
         usual = np.clip(handovers, *np.quantile(handovers, [0.2, 0.8], method="nearest"))
         handover = np.exp(np.average(np.log(usual), weights=waits))
-        # A call that streams memory slows the handover itself, which is not the machine's doing.
-        handover = min(handover, _idle_handovers(self._cores)[0])
+        handover = self._placement.machines_part(handover, self._cores)
         return replace(cost, pace=float(1 / speed), handover=float(handover))
 
     def _read_until_finished(self) -> None:
@@ -72,40 +99,16 @@ class PaceWatch:
                 wait = max(_LEAST_WAIT, _WAIT_GROWTH * (time.perf_counter() - began))
 
 
-class Settling:
-    """A host may move a virtual machine's busy cores to different chips, which slows a parallel
-    call by up to a half. They stay there while they work, but a rest often brings them back."""
-
-    def __init__(self) -> None:
-        self._began, self._in_vain = time.perf_counter(), 0.0
-
-    def wait(self, cores: list[int]) -> None:
-        start = time.perf_counter()
-        # Some hardware's cores are always far apart.
-        patience = _LONGEST_REST + _WAIT_GROWTH * (start - self._began)
-        if len(cores) < 2 or not hasattr(os, "sched_setaffinity") or self._in_vain > patience:
-            return
-        while _far_apart(cores):
-            if (rested := time.perf_counter() - start) > _LONGEST_REST:
-                self._in_vain += rested
-                return
-            time.sleep(_LEAST_WAIT)
-
-
-def _far_apart(cores: list[int]) -> bool:
-    between, within = _idle_handovers(cores)
-    return between > _FAR * within
-
-
-def _idle_handovers(cores: list[int]) -> tuple[float, float]:
-    """Between the first core and the last, and within the first, while no call is running."""
+def _idle_handover(cores: list[int]) -> tuple[float, bool]:
+    """Between the first core and the last while no call runs, and whether that is far."""
     own, values = os.sched_getaffinity(0), np.zeros(_HANDED_VALUES, np.int64)
-    route = [cores[0], cores[-1], cores[0], cores[0]]
+    route = [cores[0], cores[-1]] * 2 + [cores[0]] * 2
     try:
-        _, there, back, within = (_handover_seconds(values, core) for core in route)
+        *hops, within = (_handover_seconds(values, core) for core in route)
     finally:
         os.sched_setaffinity(0, own)
-    return (there * back) ** 0.5, within
+    between = statistics.median(hops[2:])  # the first hops are unsteady
+    return between, between > _FAR * within
 
 
 def _handover_seconds(values: np.ndarray, core: int) -> float:

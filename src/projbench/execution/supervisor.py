@@ -18,7 +18,7 @@ import psutil
 
 from projbench.data.split import Rows
 from projbench.execution.clock import Cost
-from projbench.execution.pace import PaceWatch, Settling
+from projbench.execution.pace import PaceWatch, Placement
 from projbench.results.record import Status
 
 _THREAD_VARIABLES = (
@@ -35,7 +35,7 @@ _THREAD_VARIABLES = (
 _POLL_SECONDS = 0.1
 _MEMORY_RESERVE = 0.07  # of the machine; Ray starts killing workers at 0.05
 _PLUMBING_TIMEOUT = 300
-_SETTLING = Settling()
+_PLACEMENT = Placement()
 
 
 class TrialError(Exception):
@@ -92,8 +92,7 @@ class Child:
 
     def paced_call(self, *request: Any, doing: str, timeout: float) -> tuple[Cost, Any]:
         """Run a method that times itself, and add how fast its cores were meanwhile."""
-        _SETTLING.wait(self._cores)
-        with PaceWatch(self._process.pid, self._cores) as watch:
+        with PaceWatch(self._process.pid, self._cores, _PLACEMENT) as watch:
             cost, result = self.call(*request, doing=doing, timeout=timeout)
         return watch.added_to(cost), result
 
