@@ -27,16 +27,11 @@ def test_readings_follow_the_cores_speed_and_leave_the_callers_cores_alone(monke
     assert watched(0.3, sorted(cores)).pace > 3 * usual.pace > 0
 
 
-@pytest.mark.parametrize(
-    ("far_before", "far_after", "expected"), [(False, True, 9), (False, False, 1), (True, True, 1)]
-)
-def test_a_slow_handover_is_the_machines_only_if_the_cores_moved_apart(
-    monkeypatch, far_before, far_after, expected
-):
+@pytest.mark.parametrize(("far", "expected"), [(True, 9), (False, 1)])
+def test_a_slow_handover_is_the_machines_only_if_the_cores_are_far(monkeypatch, far, expected):
     monkeypatch.setattr(pace, "_LONGEST_REST", 0)
     monkeypatch.setattr(pace, "_handover_seconds", lambda *_: 9.0)
-    answers = iter([(1.0, far_before), (1.0, far_after)])
-    monkeypatch.setattr(pace, "_idle_handover", lambda _: next(answers))
+    monkeypatch.setattr(pace, "_idle_handover", lambda _: (1.0, far))
     assert watched(0.3, sorted(os.sched_getaffinity(0))).handover == pytest.approx(expected)
 
 

@@ -108,7 +108,7 @@ def _doubtful(tests: pd.DataFrame) -> list[bool]:
     return [
         not test.verdict
         and np.isfinite(test.p)
-        and abs(test.change) >= 2 * getattr(Limits(), test.kind)
+        and abs(test.change) + max(test.machine, 0) >= 2 * getattr(Limits(), test.kind)
         and _verdict(test.measure, test.change) == "worse"
         for test in tests.itertuples()
     ]

@@ -24,14 +24,14 @@ _HANDED_VALUES = 2**15  # 256 KiB, which fits one core's own cache
 
 class Placement:
     """A host may move a virtual machine's busy cores to different chips, which slows a parallel
-    call by half or more. They stay there while they work, but a rest often brings them back."""
+    call by half or more. They stay there while they work, but a rest can bring them back."""
 
     def __init__(self) -> None:
         self._began, self._in_vain = time.perf_counter(), 0.0
-        self._were_close = False  # some hardware's cores are always far apart
 
     def settle(self, cores: list[int]) -> None:
         start = time.perf_counter()
+        # Some hardware's cores are always far apart.
         patience = _LONGEST_REST + _WAIT_GROWTH * (start - self._began)
         if len(cores) < 2 or not hasattr(os, "sched_setaffinity") or self._in_vain > patience:
             return
@@ -40,12 +40,6 @@ class Placement:
                 self._in_vain += rested
                 return
             time.sleep(_LEAST_WAIT)
-        self._were_close = True
-
-    def machines_part(self, handover: float, cores: list[int]) -> float:
-        """A call that streams memory slows the handover too, but only while it runs."""
-        idle, far = _idle_handover(cores)
-        return handover if far and self._were_close else min(handover, idle)
 
 
 class PaceWatch:
@@ -78,7 +72,9 @@ class PaceWatch:
         speed = np.average((1 - shared) / main + shared / other, weights=waits)
         usual = np.clip(handovers, *np.quantile(handovers, [0.2, 0.8], method="nearest"))
         handover = np.exp(np.average(np.log(usual), weights=waits))
-        handover = self._placement.machines_part(handover, self._cores)
+        idle, far = _idle_handover(self._cores)
+        if not far:  # then only the call's own memory traffic can have slowed it
+            handover = min(handover, idle)
         return replace(cost, pace=float(1 / speed), handover=float(handover))
 
     def _read_until_finished(self) -> None:
