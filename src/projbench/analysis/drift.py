@@ -9,7 +9,7 @@ TIMES = ("setup_s", "project_s")
 # How a busy call's log time follows the log pace and the log handover, before any trial is seen.
 _USUAL_SLOPES = np.array([0.85, 0.12])
 _METHODS_DIFFER = np.array([0.25, 0.11])
-_CELLS_DIFFER = np.array([0.12, 0.04])
+_CELLS_DIFFER = np.array([0.12, 0.03])
 _UNEXPLAINED = 0.07  # of one pair's log ratio
 _OTHER_LOAD = 1.5  # times the busy cores; a call slows its own cores if they are hyperthreads
 
