@@ -82,6 +82,12 @@ def test_cores_far_apart_excuse_only_a_parallel_call(saved):
     assert len(worse(*serial)) == 4
 
 
+def test_cores_that_came_closer_hide_no_rise_and_invent_none(saved):
+    base = saved(0, edit=on_cores(time_follows=False, farther=10))
+    assert worse(base, saved(1, slower=1.3, edit=on_cores())) == {("a_b", "project_s")}
+    assert not worse(base, saved(1, edit=on_cores()))
+
+
 def test_repeats_show_how_far_a_method_follows_the_machine(saved):
     base, mixed = saved(0, edit=on_cores()), np.resize([10, 1, 10], 36)
     found = compare(base, saved(1, slower=1.3, edit=on_cores(farther=mixed)))

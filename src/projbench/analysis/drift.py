@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 TIMES = ("setup_s", "project_s")
+SHARES = ["machine", "doubt", "spent", "distance", "pace_doubt"]
 # How a busy call's log time follows the log pace and the log handover, before any trial is seen.
 _USUAL_SLOPES = np.array([0.85, 0.12])
 _METHODS_DIFFER = np.array([0.25, 0.11])
@@ -19,9 +20,10 @@ def machine_share(pairs: pd.DataFrame, measure: str, gap: pd.Series) -> pd.DataF
 
     ``doubt`` is the variance of that part's mean over the cell, and ``spent`` the pair's share of
     the degrees of freedom that the fit used. Slopes are fitted among a cell's repeats, never
-    between cells, so that a real change cannot be taken for the machine's.
+    between cells, so that a real change cannot be taken for the machine's. ``distance`` is the
+    handover's part of ``machine``, and ``pace_doubt`` the doubt without it.
     """
-    found = pd.DataFrame(0.0, pairs.index, ["machine", "doubt", "spent"])
+    found = pd.DataFrame(0.0, pairs.index, SHARES)
     for _, shifts in _shifts(pairs, measure.removesuffix("_s")).groupby(pairs["identity"]):
         rows = shifts.index
         usual = shifts.groupby(pairs["cell"]).transform("mean").to_numpy()
@@ -29,9 +31,11 @@ def machine_share(pairs: pd.DataFrame, measure: str, gap: pd.Series) -> pd.DataF
         covariance = np.linalg.inv(within.T @ within + np.diag(_METHODS_DIFFER**-2))
         evidence = within.T @ gap[rows].to_numpy(float) / _UNEXPLAINED
         slopes = covariance @ (evidence + _USUAL_SLOPES / _METHODS_DIFFER**2)
-        found.loc[rows, "machine"] = shifts.to_numpy() @ slopes.clip(min=0)
+        parts = shifts.to_numpy() * slopes.clip(min=0)
+        found.loc[rows, "machine"], found.loc[rows, "distance"] = parts.sum(axis=1), parts[:, 1]
         unsure = covariance + np.diag(_CELLS_DIFFER**2)
         found.loc[rows, "doubt"] = (usual @ unsure * usual).sum(axis=1)
+        found.loc[rows, "pace_doubt"] = usual[:, 0] ** 2 * unsure[0, 0]
         found.loc[rows, "spent"] = (within @ covariance * within).sum(axis=1)
     return found
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from projbench.analysis.drift import TIMES, machine_share
+from projbench.analysis.drift import SHARES, TIMES, machine_share
 
 _FALSE_DISCOVERIES = 0.05
 _BORROWED_FREEDOM = 4  # the most weight that a method's other cells get in a cell's variance
@@ -36,12 +36,12 @@ def tested_cells(pairs: pd.DataFrame, measure: str, kind: str, limit: float) -> 
     noise, before, after = _NOISE[kind], pairs[measure], pairs[f"{measure}_new"]
     level = before if kind == "quality" else np.log(before)
     gap = after - before if kind == "quality" else np.log(after / before)
-    rows = pairs[["cell", "identity"]].assign(machine=0.0, doubt=0.0, spent=0.0)
+    rows = pairs[["cell", "identity"]].assign(**dict.fromkeys(SHARES, 0.0))
     if measure in TIMES:
         rows = rows.assign(**machine_share(pairs, measure, gap))
     rows = rows.assign(base=before, new=after, level=level, gap=gap - rows["machine"])
     by_cell = rows.groupby("cell")
-    cells = by_cell[["base", "new", "gap", "machine", "doubt"]].mean()
+    cells = by_cell[["base", "new", "gap", "machine", "distance"]].mean()
     change = cells["gap"] if kind == "quality" else np.expm1(cells["gap"])
     floor = (noise.floor / cells["base"]).fillna(0)
     least, lends = floor.clip(lower=limit), floor <= _LENDING_FLOOR
@@ -54,6 +54,11 @@ def tested_cells(pairs: pd.DataFrame, measure: str, kind: str, limit: float) -> 
     base_alone = _Error.of(rows.assign(spent=0), "level", noise, lends, 2 * excess)
     second = base_alone.chance_of(typical).where(by_cell.size() >= 3, np.inf)
     first = paired.chance_of(cells["gap"])
+    if measure in TIMES:
+        # Closer cores slow nothing, so a rise in spite of them needs no guess at how they helped.
+        at_least = cells["gap"] + cells["distance"]
+        sure = _Error.of(rows.assign(doubt=rows["pace_doubt"]), "gap", noise, lends)
+        first = np.fmin(first, sure.chance_of(at_least).where(at_least * cells["distance"] < 0))
     p = np.minimum(first / (1 - _SECOND_TEST_SHARE), second / _SECOND_TEST_SHARE)
     # Seeded methods mostly repeat their scores exactly, and such cells are no tests at all.
     moved = change != 0
