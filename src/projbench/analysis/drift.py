@@ -11,7 +11,7 @@ SHARES = ["machine", "doubt", "spent", "distance", "pace_doubt"]
 _USUAL_SLOPES = np.array([0.85, 0.12])
 _METHODS_DIFFER = np.array([0.25, 0.11])
 _CELLS_DIFFER = np.array([0.12, 0.03])
-_UNEXPLAINED = 0.07  # of one pair's log ratio
+UNEXPLAINED = 0.07  # of one pair's log ratio
 _OTHER_LOAD = 1.5  # times the busy cores; a call slows its own cores if they are hyperthreads
 
 
@@ -27,9 +27,9 @@ def machine_share(pairs: pd.DataFrame, measure: str, gap: pd.Series) -> pd.DataF
     for _, shifts in _shifts(pairs, measure.removesuffix("_s")).groupby(pairs["identity"]):
         rows = shifts.index
         usual = shifts.groupby(pairs["cell"]).transform("mean").to_numpy()
-        within = (shifts.to_numpy() - usual) / _UNEXPLAINED
+        within = (shifts.to_numpy() - usual) / UNEXPLAINED
         covariance = np.linalg.inv(within.T @ within + np.diag(_METHODS_DIFFER**-2))
-        evidence = within.T @ gap[rows].to_numpy(float) / _UNEXPLAINED
+        evidence = within.T @ gap[rows].to_numpy(float) / UNEXPLAINED
         slopes = covariance @ (evidence + _USUAL_SLOPES / _METHODS_DIFFER**2)
         parts = shifts.to_numpy() * slopes.clip(min=0)
         found.loc[rows, "machine"], found.loc[rows, "distance"] = parts.sum(axis=1), parts[:, 1]

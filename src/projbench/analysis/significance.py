@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from projbench.analysis.drift import SHARES, TIMES, machine_share
+from projbench.analysis.drift import SHARES, TIMES, UNEXPLAINED, machine_share
 
 _FALSE_DISCOVERIES = 0.05
 _BORROWED_FREEDOM = 4  # the most weight that a method's other cells get in a cell's variance
@@ -25,7 +25,7 @@ class _Noise(NamedTuple):
 
 
 _NOISE = {
-    "time": _Noise(0.04, 0.15, 0.002, 0.07, 2),
+    "time": _Noise(0.04, 0.15, 0.002, UNEXPLAINED, 2),
     "memory": _Noise(0.02, 0.1, 10),
     "quality": _Noise(0.001, 0.007, 0),
 }

@@ -17,6 +17,7 @@ from projbench.execution.clock import Cost
 _LEAST_WAIT = 0.025
 _WAIT_GROWTH = 0.02  # of the time so far, so that a long call is hardly disturbed
 _LONGEST_REST = 1.0
+_VAIN_REST_SHARE = 0.02  # of a worker's time
 _FAR = 2.2  # times what the handover takes within one core
 _NUMBERS = bytes(range(256)) * 10
 _HANDED_VALUES = 2**15  # 256 KiB, which fits one core's own cache
@@ -32,7 +33,7 @@ class Placement:
     def settle(self, cores: list[int]) -> None:
         start = time.perf_counter()
         # Some hardware's cores are always far apart.
-        patience = _LONGEST_REST + _WAIT_GROWTH * (start - self._began)
+        patience = _LONGEST_REST + _VAIN_REST_SHARE * (start - self._began)
         if len(cores) < 2 or not hasattr(os, "sched_setaffinity") or self._in_vain > patience:
             return
         while _idle_handover(cores)[1]:
