@@ -134,7 +134,7 @@ def compared(table: Table, threads: int) -> None:
         case = f"unchanged code; threads={threads}"
         alarms = sum("worse" in _verdicts(*pair) for pair in pairwise(bases))
         table.add(case, "false alarms in 20 comparisons", alarms, "<= 1")
-        # An improvement is a regression with the runs swapped.
+        # An improvement stands in for a regression with the runs swapped, which is not tried.
         every = [_verdicts(*pair) for pair in combinations(bases, 2)]
         share = np.mean([[way in found for way in ("worse", "better")] for found in every])
         table.add(case, "share of all 420 pairings", share, "<= 0.05")
