@@ -2,7 +2,8 @@ PYTHON ?= python3
 BASE ?= HEAD~1
 NEW ?= HEAD
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+UV ?= $(or $(shell command -v uv),.uv/bin/uv)
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
 .PHONY: demo test lint bench bench-gpu asv-check asv-record asv-compare asv-site release-check
 
@@ -36,16 +37,22 @@ asv-compare: .venv/dev
 asv-site: .venv/dev
 	$(BIN)/asv publish
 
-release-check:
-	PYTHON=$(PYTHON) scripts/check_release.sh
+release-check: | $(filter .uv/%,$(UV))
+	UV=$(UV) scripts/check_release.sh
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/python -m pip install --quiet uv
 
-.venv/plain: pyproject.toml constraints.txt | $(BIN)/python
+# uv finds or fetches the Python of .python-version. The seed is pip, for installing extras.
+.venv/created: .python-version | $(filter .uv/%,$(UV))
+	$(UV) venv --quiet --clear --seed .venv
+	touch $@
+
+.venv/plain: pyproject.toml constraints.txt .venv/created
 	$(INSTALL) .
 	touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/dev: pyproject.toml constraints.txt .venv/created
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/plain

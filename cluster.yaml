@@ -13,7 +13,7 @@ provider:
 auth:
   ssh_user: ubuntu
 docker:
-  image: rayproject/ray:2.61.0-py311-cu129  # one image, so that Python and Ray match on all nodes
+  image: rayproject/ray:2.61.0-py314-cu129  # one image, so that Python and Ray match on all nodes
   container_name: ray
   run_options: ["--ulimit nofile=65536:65536"]
 
@@ -40,7 +40,7 @@ available_node_types:
 
 file_mounts:
   ~/projbench: .
-rsync_exclude: [.venv, runs, .asv]
+rsync_exclude: [.venv, .uv, runs, .asv]
 rsync_filter: [.gitignore]
 
 # The head gets the GPU libraries too, since their versions are part of a trial's key.

@@ -19,7 +19,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: &image CHANGE/projbench:0.3.0
+              image: &image CHANGE/projbench:0.4.0
               resources:
                 limits: {cpu: 4, memory: 32Gi}
               volumeMounts:

@@ -35,7 +35,8 @@ def test_cluster_yaml_passes_rays_schema_and_keeps_no_unsafe_default():
 
 def test_every_launcher_has_the_ray_that_the_tests_run():
     image = yaml.safe_load((ROOT / "cluster.yaml").read_text())["docker"]["image"]
-    assert image.startswith(f"rayproject/ray:{version('ray')}-py311")
+    python = (ROOT / ".python-version").read_text().strip().replace(".", "")
+    assert image.startswith(f"rayproject/ray:{version('ray')}-py{python}-")
     assert f"FROM {image}\n" in (ROOT / "deploy" / "Dockerfile").read_text()
     job = yaml.safe_load((ROOT / "deploy" / "rayjob.yaml").read_text())
     assert job["spec"]["rayClusterSpec"]["rayVersion"] == version("ray")
