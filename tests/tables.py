@@ -28,10 +28,18 @@ def trials(
                 "device": "cpu",
                 "threads": 2,
                 "k": 7,
+                "rank_among": "all",
             }
             row |= dict.fromkeys(["method", "variant", "spec", "implementation"], name)
             row |= {"mode": "trained" if setup else "direct", "n_features": 100}
-            row |= {"n_samples": size, "n_real": size, "repeat": repeat, "seed": repeat}
+            row |= {
+                "n_samples": size,
+                "n_real": size,
+                "n_scored": size,
+                "n_ranked": size,
+                "repeat": repeat,
+                "seed": repeat,
+            }
             row |= {"setup_s": setup, "project_s": spent, "total_s": setup + spent}
             row |= {"peak_memory_mb": max(50.0 * bool(setup), size * 4.1e-4)}
             row |= dict.fromkeys(["train_size", "workers", "peak_gpu_memory_mb"], np.nan)

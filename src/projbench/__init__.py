@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from projbench.api.comparing import compare
     from projbench.api.embedding import embed
     from projbench.api.running import run
+    from projbench.api.scoring import score, score_layouts, score_rows
     from projbench.errors import InputError
     from projbench.methods.networks.autoencoder import Autoencoder
     from projbench.methods.networks.nnp import NNP
     from projbench.methods.networks.ssnp import SSNP
     from projbench.methods.tsne.estimator import TSNE
     from projbench.metrics.estimate import Estimate
-    from projbench.metrics.scoring import score, score_layouts, score_rows
     from projbench.results.table import load_results
 
 __all__ = [
@@ -49,9 +49,9 @@ _HOMES = {
     "load_probes": "analysis.probes",
     "load_results": "results.table",
     "run": "api.running",
-    "score": "metrics.scoring",
-    "score_layouts": "metrics.scoring",
-    "score_rows": "metrics.scoring",
+    "score": "api.scoring",
+    "score_layouts": "api.scoring",
+    "score_rows": "api.scoring",
 }
 
 

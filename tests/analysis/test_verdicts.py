@@ -43,15 +43,50 @@ def test_a_verdict_is_scipys_paired_test(seed, ratio, repeats):
     second = trials("b", lambda _: ratio, repeats=repeats, rng=rng)
     (found,) = leaders(results(first, second), []).itertuples()
     test = stats.ttest_rel(np.log(first["total_s"]), np.log(second["total_s"]))
+    matters = abs(np.log(first["total_s"] / second["total_s"]).mean()) >= np.log(1.1)
+    assert found.tied == (not matters)
     assert found.decided == (
-        test.pvalue < 0.05 and (test.statistic < 0) == (found.leader == "a (CPU)")
+        matters and test.pvalue < 0.05 and (test.statistic < 0) == (found.leader == "a (CPU)")
     )
 
 
 def test_pairing_sees_a_steady_lead_that_the_spread_between_seeds_would_hide():
     first, second = trials("a", lambda _: 1), trials("b", lambda _: 1)
-    first["total_s"], second["total_s"] = [1, 2, 4], [1.10, 2.21, 4.39]
+    first["total_s"], second["total_s"] = [1, 2, 4], [1.20, 2.41, 4.79]
     assert leaders(results(first, second), [])["decided"][0]
+
+
+def test_a_sure_difference_that_does_not_matter_is_a_tie():
+    table = results(
+        trials("a", lambda _: 1, quality=0.951, noise=1e-4),
+        trials("b", lambda _: 1.03, quality=0.950, noise=1e-4),
+    )
+    fastest, best = find(table, ["trustworthiness"]).sentences
+    assert fastest.startswith("Fastest: a tie at 1K rows")
+    assert best.startswith("Best trustworthiness: a tie at 1K rows")
+    assert "worse" not in fastest
+
+
+def test_a_faster_method_is_said_to_be_the_worse_one():
+    found = find(race(noise=0), ["trustworthiness"])
+    lost = "the layout of net (CPU) is worse: trustworthiness 0.800 against 0.9"
+    assert all(
+        lost in text
+        for text in (found.sentences[0], found.sentences[2], found.tables[1].rows[0][2])
+    )
+    as_good = race().assign(trustworthiness=0.9)
+    assert "worse" not in " ".join(find(as_good, ["trustworthiness"]).sentences)
+
+
+def test_scores_of_other_rows_do_not_compete():
+    table = results(
+        trials("a", lambda _: 1, quality=0.9),
+        trials("b", lambda _: 1, quality=0.8),
+        trials("old", lambda _: 1, quality=0.99, n_ranked=500),
+        trials("memorised", lambda _: 1, quality=0.99, scored_on="training"),
+    )
+    table.loc[table["variant"].isin(["a", "b", "old"]), "scored_on"] = "unseen"
+    assert leaders(table, ["trustworthiness"])["leader"][1] == "a (CPU)"
 
 
 def test_a_method_is_no_rival_of_itself_on_more_workers():

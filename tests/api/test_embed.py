@@ -1,6 +1,13 @@
+import random
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 
 from projbench import InputError, embed, score
@@ -94,3 +101,51 @@ def test_the_command_is_quiet_and_its_output_can_be_scored(table, rows, tmp_path
     pd.read_csv(out, dtype=str)[::-1].to_csv(out, index=False)
     scored = projbench("score", f"{table}[id=name]", out, "--metric", "continuity")
     assert f"{score(rows, rows[:, 20:22])['continuity'].value:.4f}" in scored.stdout
+
+
+def test_a_model_keeps_the_scaling_that_it_was_trained_with(tmp_path):
+    raw, model = load_digits().data, tmp_path / "model.npz"
+    np.save(tmp_path / "raw.npy", raw)
+    for source in "digits", Path(tmp_path, "raw.npy[scale=minmax]"):
+        layout = embed(source, "pca", save_model=model)
+        np.testing.assert_allclose(embed(raw[:9], model=model), layout[:9], atol=1e-5)
+        np.testing.assert_allclose(embed(source, model=model), layout, atol=1e-5)
+    embed(raw, "pca", save_model=model)
+    for scaled in "digits", Path(tmp_path, "raw.npy[scale=minmax]"):
+        with pytest.raises(InputError, match="scaled by its own ranges"):
+            embed(scaled, model=model)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_matrix])
+def test_features_are_matched_by_name_for_a_model_and_across_shards(rows, tmp_path, kind):
+    anndata = pytest.importorskip("anndata")
+    cells = anndata.AnnData(kind(rows), var=pd.DataFrame(index=[f"gene{n}" for n in range(64)]))
+    (tmp_path / "shards").mkdir()
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    cells[:300].copy().write_h5ad(tmp_path / "shards" / "1.h5ad")
+    cells[300:, ::-1].copy().write_h5ad(later := tmp_path / "shards" / "2.h5ad")
+    layout = embed(tmp_path / "cells.h5ad", "pca", save_model=(model := tmp_path / "model.npz"))
+    np.testing.assert_allclose(embed(later, model=model), layout[300:], atol=1e-4)
+    np.testing.assert_allclose(embed(tmp_path / "shards", "pca"), layout, atol=1e-4)
+    cells.var_names = cells.var_names.str.upper()
+    cells.write_h5ad(later)
+    with pytest.raises(InputError, match="lacks the model's columns"):
+        embed(later, model=model)
+    with pytest.raises(InputError, match="feature columns differs"):
+        embed(tmp_path / "shards", "pca")
+
+
+def test_the_callers_generators_are_left_as_they_were(rows, device):
+    def draws(meanwhile):
+        for seed in random.seed, np.random.seed, torch.manual_seed:
+            seed(123)
+        torch.rand(1, device=device)
+        meanwhile()
+        return (
+            random.random(),
+            np.random.random(),
+            *(float(torch.rand(1, device=d)) for d in ("cpu", device)),
+        )
+
+    for method in spy("Random"), "ae[epochs=1]":
+        assert draws(partial(embed, rows, method, device=device)) == draws(lambda: None)

@@ -1,10 +1,12 @@
 import json
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from projbench import load_results, score
+from projbench.errors import install_command
 from projbench.methods.registry import METHOD_NAMES
 from tests.conftest import HAS_GPU
 from tests.helpers import projbench, spy
@@ -62,7 +64,7 @@ def test_asking_for_a_gpu_that_is_not_there_never_falls_back_to_the_cpu(tmp_path
     assert done.returncode == 1
     assert set(load_results(tmp_path)["status"]) == {"skipped"}
     assert "there is no GPU" in done.stdout
-    assert "cuml is not installed: pip install" in done.stdout
+    assert f"cuml is not installed: {install_command('cuml-cu13==26.10.*')}" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -127,3 +129,4 @@ def test_doctor_really_loads_each_library_and_survives_one_that_aborts(tmp_path,
     assert "SIGABRT" in aborts.detail
     assert "libfftw3.so is missing" in broken.detail
     assert all("pip install" in found.detail for found in (aborts, broken, absent))
+    assert all(sys.executable in found.detail for found in (aborts, broken, absent))

@@ -17,7 +17,7 @@ from projbench.data.catalogue import load_dataset
 from projbench.suite.sources import open_source
 
 ROWS = np.random.default_rng(0).normal(0, 50, (40, 3)).round(4)
-KINDS = ["cat", "dog, large", "NA", "émeu"] * 10
+KINDS = ["cat", "dog, large", "none", "émeu"] * 10
 FRAME = pd.DataFrame(ROWS, columns=["length", "width", "mass"])
 CLEAN = FRAME.to_csv(index=False)
 
@@ -68,6 +68,7 @@ def test_any_dialect_gives_the_same_numbers(
         (FRAME.set_index(pd.RangeIndex(1, 41, name="X")).to_csv(), "no labels; IDs from X"),
         (FRAME.assign(PatientID=7 * np.arange(40)).to_csv(index=False), "IDs from PatientID"),
         (FRAME.assign(true_label=[1, 2] * 20).to_csv(index=False), "labels from true_label"),
+        (FRAME.assign(label=[1, "NA"] * 20).to_csv(), "20 rows have no label"),
         (FRAME.assign(Class=[1, 2] * 20).to_csv(index=False), "labels from Class"),
         (FRAME.assign(kind=KINDS, note="").to_csv(index=False), "left out kind, note"),
         (CLEAN.replace("\n", ",\n"), "left out Unnamed: 3"),
@@ -114,7 +115,6 @@ def with_cell(value, row=7, size=40):
         ("", "holds no rows"),
         ("mood,pixels\n" + "2,86 28 3 4 5 6 7 8 9\n" * 9, "lists of numbers as text"),
         (FRAME.assign(v="[0.1, 0.2]").to_csv(), "lists of numbers as text"),
-        (FRAME.assign(label=[1, "NA"] * 20).to_csv(), "no label at data row 2"),
         (CLEAN + "NA,NA,NA\n1,2,3\n", "NaN at data row 41"),
         (CLEAN + ",,\n1,2,3\n", r"Data row 41 .* \[blank_rows=skip\]"),
         ("420,410,400\n" + CLEAN.partition("\n")[2], r"\[header=true\]"),
@@ -203,7 +203,6 @@ def test_parquet_has_columns_or_one_column_of_lists(tmp_path, kind):
         ({"a": [1, 2, None], "b": [4, 5, 6]}, "empty cell at data row 3, column 'a'"),
         ({"a": ["1.5", "2", "?"], "b": [4, 5, 6]}, r"'\?' among numbers at data row 3"),
         ({"a": [[1.0]], "b": [[2.0]]}, r"\[use=a\]"),
-        ({"a": [1.5, 2], "label": ["x", None]}, "no label at data row 2"),
     ],
 )
 def test_a_faulty_parquet_file_is_refused(tmp_path, columns, message):
@@ -255,10 +254,9 @@ def test_shards_that_do_not_belong_together_are_refused(tmp_path):
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix])
 def test_anndata(tmp_path, store):
     anndata = pytest.importorskip("anndata")
-    with pd.option_context("future.infer_string", False):  # AnnData cannot write Arrow's text
-        about = pd.DataFrame({"kind": pd.Categorical(KINDS)}, [f"cell{n}" for n in range(40)])
-        cells = anndata.AnnData(store(ROWS), about, obsm={"X_pca": ROWS[:, :2]})
-        cells.write_h5ad(path := tmp_path / "cells.h5ad")
+    about = pd.DataFrame({"kind": pd.Categorical(KINDS)}, [f"cell{n}" for n in range(40)])
+    cells = anndata.AnnData(store(ROWS), about, obsm={"X_pca": ROWS[:, :2]})
+    cells.write_h5ad(path := tmp_path / "cells.h5ad")
     found = read(path, label="kind")
     np.testing.assert_array_equal(found.rows, ROWS)
     assert (found.labels.tolist(), found.ids[3]) == (KINDS, "cell3")

@@ -6,8 +6,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
+from scipy.stats import spearmanr
+from sklearn.manifold import trustworthiness
 
-from projbench import score
+from projbench import score, score_rows
 from projbench.execution.hardware import local_node
 from projbench.results.store import Store
 from tests.helpers import calls, spy
@@ -145,19 +148,52 @@ def test_6_every_method_gets_the_same_rows_and_repeats_differ(bench, own_file, t
         )
 
 
-def test_7_training_and_grown_rows_are_timed_but_never_scored(bench, digits, tmp_path):
-    np.savez(tmp_path / "digits.npz", X=digits[0], y=digits[1])
-    table = bench(
-        spy("Random"), datasets=[tmp_path / "digits.npz"], sizes=[1797, "30k"], train_size=500
+def test_7_every_real_row_is_a_neighbour_and_no_training_row_a_query(bench, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(600, 5)).astype(np.float32)
+    labels = (rows[:, 0] + rows[:, 2] > 0).astype(int)
+    methods = spy("First"), spy("Sleepy")
+    table = bench(*methods, datasets=[(rows, labels)], sizes=[300, 600], train_size=[100, 200])
+    assert table["n_ranked"].tolist() == [300, 600] * 3
+    assert table["n_scored"].tolist() == [300, 600, 300, 500, 300, 400]
+    assert table["trustworthiness"][1] == pytest.approx(
+        trustworthiness(rows, rows[:, :2], n_neighbors=7)
     )
-    assert table["n_scored"].tolist() == [1297, 1297]
-    assert table["n_real"].tolist() == [1797, 1797]
+    for row in table.itertuples():
+        order = Store(tmp_path / "run").layout(row.key)["rows"]
+        data, layout, first = rows[order], rows[order, :2], slice(row.n_scored)
+        for name, values in score_rows(data, layout, labels[order]).items():
+            assert name == "row" or getattr(row, name) == pytest.approx(values[first].mean())
+        others = ~np.eye(len(order), dtype=bool)[first]
+        d, e = (cdist(points[first], points)[others] for points in (data, layout))
+        assert row.shepard_correlation == pytest.approx(spearmanr(d, e).statistic, abs=1e-6)
+        assert row.stress == pytest.approx(1 - (d @ e) ** 2 / (d @ d) / (e @ e), abs=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"distance": "cosine"}, {"queries": 100}])
+def test_7_run_and_score_give_the_same_number(bench, digits, tmp_path, settings):
+    """Digits have many tied distances, and so show any difference in seed, order or rounding."""
+    np.savez(file := tmp_path / "digits.npz", X=digits[0][:700] / np.float64(3), y=digits[1][:700])
+    table = bench(spy("Random"), datasets=[file], sizes=[700], repeats=2, seed=4, **settings)
+    for row in table.to_dict("records"):
+        found = score(file, tmp_path / "run" / "layouts" / f"{row['key']}.npz", **settings)
+        assert {name: row[name] for name in found} == {n: e.value for n, e in found.items()}
+
+
+def test_7_grown_rows_are_timed_but_never_scored(bench):
+    table = bench(spy("Random"), datasets=["digits"], sizes=[1797, "30k"], train_size=500)
+    assert (table[["n_real", "n_scored", "n_ranked"]] == 1797).all(axis=None)
     assert table["trustworthiness"].between(0.47, 0.53).all()
     assert (table["neighborhood_hit"] < 0.13).all()
-    stored = Store(tmp_path / "run").layout(table["key"].iloc[1])
-    real = stored["rows"][:1297]
-    expected = score(digits[0][real], stored["layout"][:1297], digits[1][real])
-    assert table["continuity"].iloc[1] == expected["continuity"].value
+
+
+def test_7_a_suite_may_rank_the_unseen_rows_among_themselves(bench, own_file, tmp_path):
+    settings = {"datasets": [own_file], "sizes": [400], "train_size": 150}
+    first = bench(spy("First"), spy("Sleepy"), **settings)
+    table = bench(spy("First"), spy("Sleepy"), **settings, rank_among="unseen")
+    assert table["total_s"].tolist() == first["total_s"].tolist()
+    assert (table[["n_scored", "n_ranked"]] == 250).all(axis=None)
+    unseen = np.load(own_file)["X"][Store(tmp_path / "run").layout(table["key"][0])["rows"][:250]]
+    np.testing.assert_array_equal(table["stress"], score(unseen, unseen[:, :2])["stress"].value)
 
 
 def test_8_files_keep_their_geometry_and_labels_reach_only_supervised_methods(
@@ -184,7 +220,7 @@ def test_8_cosine_distance_normalises_rows_for_methods_and_scores_alike(bench, o
     np.testing.assert_allclose(np.linalg.norm(calls(log)[-1]["rows"], axis=1), 1, rtol=1e-6)
     stored = Store(tmp_path / "run").layout(row["key"])
     expected = score(np.load(own_file)["X"][stored["rows"]], stored["layout"], distance="cosine")
-    assert row["trustworthiness"] == pytest.approx(expected["trustworthiness"].value, abs=1e-3)
+    assert row["trustworthiness"] == expected["trustworthiness"].value
 
 
 def test_9_peak_memory_is_the_input_plus_the_trials_own_growth(bench):

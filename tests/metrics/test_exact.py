@@ -218,7 +218,6 @@ ROWS = np.random.default_rng(0).normal(size=(50, 5))
         ((sparse.csr_array(with_value(ROWS, np.nan)), ROWS[:, :2]), {}, "NaN at row 4, column 1"),
         ((ROWS, ROWS), {}, "2 or 3 columns"),
         ((ROWS, ROWS[:, :2], [1, 2]), {}, "shape of labels"),
-        ((ROWS, ROWS[:, :2], [None] + ["a"] * 49), {}, "Row 0 of labels has no label"),
         (
             (ROWS * (np.arange(50) != 3)[:, None], ROWS[:, :2]),
             {"distance": "cosine"},

@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 from projbench import TSNE, score, score_layouts
 from projbench.data.synthetic import Manifolds
 from projbench.metrics import sampling, scorer
+from projbench.metrics.catalogue import choose_metrics
 from projbench.metrics.estimate import mean_of_rows
 from projbench.metrics.sampling import plan_sampling
 
@@ -36,6 +37,25 @@ def test_intervals_cover_the_exact_value():
     shares = coverage(rows, layouts, labels, queries=250)
     assert len(shares) == 12
     assert all(0.90 <= share <= 0.99 for share in shares.values()), shares
+
+
+def test_intervals_cover_when_only_the_first_rows_are_scored():
+    rows, labels = (part[:1200] for part in Manifolds(features=20).block((0,), 0))
+    layout = PCA(2).fit_transform(rows)
+    layout[800:] = layout[800:][::-1]  # so that the other rows would score quite differently
+    options = {"k": 7, "metrics": choose_metrics(None), "distance": "euclidean", "device": "cpu"}
+
+    def scores(queries, seed):
+        found = scorer.Scorer(
+            rows, {"": layout}, labels, queries=queries, seed=seed, first=800, **options
+        )
+        return found.estimates()[0]
+
+    exact, sampled = scores("all", 0), [scores(200, seed) for seed in range(SEEDS)]
+    for name, estimate in exact.items():
+        assert (
+            0.9 <= np.mean([s[name].low <= estimate.value <= s[name].high for s in sampled]) <= 0.99
+        )
 
 
 def test_rough_ranks_narrow_trustworthiness_and_still_cover(monkeypatch):

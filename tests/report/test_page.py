@@ -171,8 +171,9 @@ def test_merging_keeps_different_k_apart_and_spares_other_peoples_files(folder, 
 
 def test_a_stored_layout_is_scored_against_its_own_rows(folder):
     row = load_results(folder).query("method == 'pca' and n_samples == 200").iloc[0]
+    assert row["n_scored"] == row["n_ranked"]
     found = score_files("digits", folder / "layouts" / f"{row['key']}.npz", None)
-    assert found["trustworthiness"].value == pytest.approx(row["trustworthiness"], abs=1e-3)
+    assert found["trustworthiness"].value == row["trustworthiness"]
 
 
 def test_a_folder_from_a_newer_release_is_refused(folder, tmp_path):

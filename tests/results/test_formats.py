@@ -1,15 +1,20 @@
-"""Folders that earlier releases stored. Release 0.1.0 wrote ``format1``, and 0.2.0 ``format2``."""
+"""Folders that earlier releases stored. Release 0.N.0 wrote ``formatN``."""
 
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
-from projbench import compare, load_results
+from projbench import InputError, compare, embed, load_results, run, score
 from projbench.api.reporting import rebuild
+from tests.helpers import projbench
 
-OLD = [Path(__file__).parent / f"format{number}" for number in (1, 2)]
+OLD = [Path(__file__).parent / f"format{number}" for number in (1, 2, 3)]
 
 
 @pytest.mark.filterwarnings("error")
@@ -24,3 +29,30 @@ def test_it_opens_whole(old, tmp_path):
 def test_a_data_set_keeps_its_fingerprint(bench):
     table = bench(suite=OLD[0] / "suite.yaml", datasets=None, dry_run=False)
     assert set(table["data_fingerprint"]) == set(load_results(OLD[0])["data_fingerprint"])
+
+
+def test_a_model_that_release_0_3_0_saved_gives_the_layout_that_it_gave():
+    model, then = OLD[2] / "model.npz", np.load(OLD[2] / "model-layout.npy")
+    np.testing.assert_allclose(embed("digits", model=model)[:50], then, atol=1e-4)
+    rows = load_digits().data
+    scaled = rows / np.maximum(rows.max(axis=0), 1)
+    np.testing.assert_allclose(embed(scaled[:50], model=model), then, atol=1e-4)
+
+
+def test_running_into_a_folder_of_release_0_3_0_scores_its_layouts_again(tmp_path):
+    released = subprocess.run(["git", "archive", "561f0a0", "src"], capture_output=True)
+    if released.returncode:
+        pytest.skip("needs the repository's history")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=released.stdout, check=True)
+    folder, environment = tmp_path / "run", os.environ | {"PYTHONPATH": str(tmp_path / "src")}
+    options = ["--method", "pca[mode=direct]", "--sizes", 1797, "--repeats", 1, "--out", folder]
+    assert projbench("run", *options, env=environment).returncode == 0
+    shutil.copytree(folder, tmp_path / "then")
+    then = load_results(folder).iloc[0]
+    now = run(folder / "suite.yaml", out=folder, report=False).iloc[0]
+    assert (then["n_scored"], now["n_scored"]) == (899, 1797)
+    assert (now["key"], now["total_s"]) == (then["key"], then["total_s"])
+    found = score("digits", folder / "layouts" / f"{now['key']}.npz")
+    assert now["knn_recall"] == found["knn_recall"].value != then["knn_recall"]
+    with pytest.raises(InputError, match="n_scored = 899"):
+        compare(tmp_path / "then", folder)

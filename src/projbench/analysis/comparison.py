@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from projbench.analysis.significance import discoveries, tested_cells
+from projbench.analysis.verdicts import LEAST_QUALITY, LEAST_TIME
 from projbench.errors import InputError
 from projbench.methods.spec import parse_spec
 from projbench.metrics.catalogue import describe_metric
@@ -22,9 +23,9 @@ _NONE = pd.DataFrame(columns=[*COLUMNS[:-2], "p", "p_large"])
 class Limits(NamedTuple):
     """Smaller changes are ignored: shares of time and memory, and a difference in quality."""
 
-    time: float = 0.1
+    time: float = LEAST_TIME
     memory: float = 0.1
-    quality: float = 0.01
+    quality: float = LEAST_QUALITY
 
 
 _COSTS = {
@@ -93,8 +94,6 @@ def _test(both: pd.DataFrame, measure: str, kind: str, limits: Limits) -> pd.Dat
     usable = both[measure].notna() & both[f"{measure}_new"].notna()
     if kind != "quality":
         usable &= (both[measure] > 0) & (both[f"{measure}_new"] > 0)
-    elif "@" not in measure:
-        usable &= both["k"] == both["k_new"]
     if measure == "setup_s":  # one setup serves every size
         chains = both.groupby([name for name in _CELL if name != "n_samples"], dropna=False)
         usable &= both["n_samples"] == chains["n_samples"].transform("min")

@@ -11,6 +11,7 @@ _SEPARATORS = {
     "scored_on": "{} rows",
     "spec": "{}",
     "k": "k = {:.0f}",
+    "rank_among": "ranked among {} rows",
     "source_hash": "code {:.6}",
 }
 

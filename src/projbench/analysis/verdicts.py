@@ -1,6 +1,6 @@
 """What is fastest, what is best, and when setup pays off: from differences paired by seed."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ from projbench.analysis.curves import real_rows, with_curves
 from projbench.metrics.catalogue import describe_metric
 
 LEAST_REPEATS = 3
+# The least differences that matter: a share of the time, and a step in a score.
+LEAST_TIME = 0.1
+LEAST_QUALITY = 0.01
 _MODES = ("trained", "direct")
 _LEADERS = ["dataset", "n_samples", "measure", "leader", "value", "rival", "rival_value"]
 _PAYOFFS = ["dataset", "trained", "direct", "largest", "crossing", "sure_from", "sure_slower"]
@@ -19,28 +22,32 @@ def leaders(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     """Per data set, size and measure: the curve with the best median, and any nearest rival.
 
     ``decided`` says that it beats every other curve; ``repeats`` is the fewest pairs behind that.
+    ``tied`` says that the rival is too near to matter, however sure the difference.
     """
     ok, rows = table[table["status"] == "ok"], []
     for measure in ["total_s", *metrics]:
         timed = measure == "total_s"
         trials = (ok if timed else real_rows(ok)).dropna(subset=measure)
         for (dataset, size), cell in trials.groupby(["dataset", "n_samples"], sort=False):
-            values = _by_seed(_one_crew_each(cell), measure)
+            values = _by_seed(_one_crew_each(cell if timed else _scored_alike(cell)), measure)
             if values.shape[1] < 2:
                 if timed and trials["variant"].nunique() > 1:
                     alone = [values.columns[0], values.median().iloc[0], "", np.nan]
-                    rows.append([dataset, size, measure, *alone, False, len(values), False])
+                    rows.append([dataset, size, measure, *alone, False, False, len(values), False])
                 continue
             sign = 1 if timed or not describe_metric(measure).higher_is_better else -1
             costs, medians = np.log(values) if timed else sign * values, values.median()
             first, *others = (sign * medians).sort_values(kind="stable").index
             gaps = costs[others].to_numpy() - costs[[first]].to_numpy()
-            ahead = _surely_positive(gaps)
-            rival = others[int(ahead.argmin())]  # the nearest, or the first that it does not beat
+            least = np.log1p(LEAST_TIME) if timed else LEAST_QUALITY
+            ahead, near = _decided(gaps, least), np.ma.filled(abs(_mean(gaps)) < least, False)
+            # The nearest that it ties with, or else does not beat, or else the nearest.
+            place = int(near.argmax() if near.any() else ahead.argmin())
+            rival = others[place]
             found = [dataset, size, measure, first, medians[first], rival, medians[rival]]
             repeats = int(np.isfinite(gaps).sum(axis=0).min())
-            rows.append([*found, ahead.all(), repeats, cell["device"].nunique() > 1])
-    return pd.DataFrame(rows, columns=[*_LEADERS, "decided", "repeats", "mixed_devices"])
+            rows.append([*found, ahead.all(), near[place], repeats, cell["device"].nunique() > 1])
+    return pd.DataFrame(rows, columns=[*_LEADERS, "decided", "tied", "repeats", "mixed_devices"])
 
 
 def payoffs(table: pd.DataFrame) -> pd.DataFrame:
@@ -68,6 +75,35 @@ def payoffs(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*_PAYOFFS, "repeats", "mixed_devices"])
 
 
+class Loss(NamedTuple):
+    """A metric on which one curve is worse than another, as medians."""
+
+    metric: str
+    size: int
+    value: float
+    rival: str
+    rival_value: float
+
+
+def losses(
+    table: pd.DataFrame, curve: str, rivals: list[str], metrics: list[str], largest: int
+) -> list[Loss]:
+    """What choosing ``curve`` costs against the best rival, at the largest size that they share."""
+    trials = real_rows(table[(table["status"] == "ok") & (table["n_samples"] <= largest)])
+    found = []
+    for metric in metrics:
+        scored = trials[trials["curve"].isin([curve, *rivals])].dropna(subset=metric)
+        sign = 1 if describe_metric(metric).higher_is_better else -1
+        for size, cell in reversed(list(scored.groupby("n_samples"))):
+            medians = _scored_alike(cell).groupby("curve")[metric].median()
+            if curve in medians and len(medians) > 1:
+                best = (sign * medians).idxmax()
+                if abs(medians[best] - medians[curve]) >= LEAST_QUALITY:
+                    found.append(Loss(metric, size, medians[curve], best, medians[best]))
+                break
+    return found
+
+
 def pareto_front(seconds: np.ndarray, merit: np.ndarray) -> np.ndarray:
     """Whether nothing else is at least as fast and as good, and better in one of the two."""
     as_good = (seconds <= seconds[:, None]) & (merit >= merit[:, None])
@@ -81,9 +117,10 @@ def _payoff(sizes: np.ndarray, lead: np.ndarray, savings: np.ndarray) -> list[An
     elif start < len(sizes):
         around = slice(start - 1, start + 1)
         crossing = np.exp(np.interp(0, lead[around], np.log(sizes[around])))
-    sure = max(start, _start_of_last_run(_surely_positive(savings)))
+    least = np.log1p(LEAST_TIME)
+    sure = max(start, _start_of_last_run(_decided(savings, least)))
     sure_from = sizes[sure] if sure < len(sizes) else np.nan
-    return [sizes[-1], crossing, sure_from, _surely_positive(-savings)[-1]]
+    return [sizes[-1], crossing, sure_from, _decided(-savings, least)[-1]]
 
 
 def _start_of_last_run(holds: np.ndarray) -> int:
@@ -99,13 +136,26 @@ def _one_crew_each(cell: pd.DataFrame) -> pd.DataFrame:
     return cell[seconds == seconds.groupby(family).transform("min")]
 
 
+def _scored_alike(cell: pd.DataFrame) -> pd.DataFrame:
+    """Only like scores compete: those of unseen rows, ranked among the most rows, at one k."""
+    if (unseen := cell["scored_on"] == "unseen").any():
+        cell = cell[unseen]
+    cell = cell[cell["n_ranked"] == cell["n_ranked"].max()]
+    return cell[cell["k"] == cell["k"].iloc[0]]
+
+
 def _by_seed(cell: pd.DataFrame, measure: str) -> pd.DataFrame:
     return cell.groupby(["seed", "curve"], sort=False)[measure].mean().unstack()
 
 
-def _surely_positive(differences: np.ndarray) -> np.ndarray:
-    """Per column: whether the 95% interval of the mean lies above zero, on enough pairs."""
+def _mean(differences: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(differences).mean(axis=0)
+
+
+def _decided(differences: np.ndarray, least: float) -> np.ndarray:
+    """Per column: whether the mean reaches ``least``, and its 95% interval lies above zero."""
     pairs = np.ma.masked_invalid(differences)
     count = np.maximum(pairs.count(axis=0), 2)
     margin = special.stdtrit(count - 1, 0.975) * pairs.std(axis=0, ddof=1) / np.sqrt(count)
-    return (count >= LEAST_REPEATS) & np.ma.filled(pairs.mean(axis=0) > margin + 1e-9, False)
+    mean = _mean(differences)
+    return (count >= LEAST_REPEATS) & np.ma.filled((mean > margin) & (mean >= least), False)

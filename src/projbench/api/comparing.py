@@ -35,6 +35,7 @@ def compare(
     matched = pairs[pairs["status_new"].notna()]
     if not (pairs["status"] == "ok").any():
         raise InputError(f"No trial of {base} is ok, so there is nothing to compare with.")
+    _refuse_other_scoring(matched, base, new)
     notes = []
     if (sides := other_hardware(pairs)) and not quality_only:
         if not across_hardware:
@@ -45,8 +46,6 @@ def compare(
         notes.append(f"The times are from different hardware: {sides[0]}, then {sides[1]}.")
     if matched["repeat"].nunique() < 3:
         notes.append("With fewer than three repeats, only large changes stand out from noise.")
-    if (matched["k"] != matched["k_new"]).any():
-        notes.append("The runs used different values of k, so their scores were not compared.")
     if extra := len(after) - len(matched):
         notes.append(f"{extra:,} trials of the new run have no match, and were left out.")
     found = changes(pairs, limits, costs=not quality_only)
@@ -59,6 +58,18 @@ def compare(
         )
     found.attrs |= {"notes": notes, "trials": len(matched)}
     return found
+
+
+def _refuse_other_scoring(matched: pd.DataFrame, base: object, new: object) -> None:
+    """Such scores differ by themselves, and passing over them could pass a regression."""
+    both = matched[(matched["status"] == "ok") & (matched["status_new"] == "ok")]
+    for name in "k", "n_scored", "n_ranked":
+        for row in both[both[name] != both[f"{name}_new"]].to_dict("records")[:1]:
+            raise InputError(
+                f"{row['variant']} at {row['n_samples']:,} rows was scored with {name} = "
+                f"{row[name]:.0f} in {base}, and {row[f'{name}_new']:.0f} in {new}, so the scores "
+                "do not compare. Run the same suite into both folders, which scores them alike."
+            )
 
 
 def _load(path: Path) -> pd.DataFrame:

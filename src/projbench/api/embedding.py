@@ -1,6 +1,5 @@
 """``projbench embed``: every row laid out by one method, in input order."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,27 +10,31 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from projbench.data.arrays import DISTANCES, check_block, row_blocks
+from projbench.data.arrays import DISTANCES, Ranges, check_block, dense, row_blocks
+from projbench.data.catalogue import PUBLIC
 from projbench.data.dataset import Dataset
-from projbench.data.files import find_files
+from projbench.data.files import column_order
 from projbench.data.formats.table import Table, listed
+from projbench.data.labels import class_numbers
 from projbench.data.limits import require_memory
 from projbench.data.split import Split
 from projbench.data.vetting import needs_float64
 from projbench.errors import InputError, unknown_name
 from projbench.execution.hardware import local_node
 from projbench.methods.base import Context
-from projbench.methods.outputs import checked_layout, on_host, seed_globally
+from projbench.methods.outputs import checked_layout, generators_kept, on_host, seed_globally
 from projbench.methods.saved_model import Model
 from projbench.methods.variant import Variant
-from projbench.results.layout_files import check_layout_path, write_layout
+from projbench.overwriting import refuse_overwriting
+from projbench.results.layout_files import layout_outputs, write_layout
 from projbench.results.store import atomic_write
 from projbench.suite.schema import parse_size
-from projbench.suite.sources import open_source, parse_source, split_source
+from projbench.suite.sources import open_source
 
 _STREAMED_VALUES = 2**23
 
 
+@generators_kept()
 def embed(
     data: Any,
     method: str | None = None,
@@ -65,18 +68,22 @@ def embed(
     if not 0 <= seed < 2**32 or (threads is not None and threads < 1):
         raise InputError("The seed must be from 0 to 2^32 - 1, and threads at least 1.")
     out, save_model, model = (p and Path(p).expanduser() for p in (out, save_model, model))
-    variant = Variant.of(method).inspected() if method else None
+    variant = Variant.of(str(method)).inspected() if method else None
     if save_model and not (variant and variant.mode == "trained"):
         raise InputError("Only a method in trained mode has a model to save.")
-    _check_outputs(out, save_model, [data, label, model])  # type: ignore[arg-type]
-    scaled = isinstance(data, str) and parse_source(data)[1].get("scale") == "minmax"
-    if scaled and (model or save_model):
-        raise InputError("scale=minmax differs from file to file, so no saved model can use it.")
+    outputs = [
+        *(layout_outputs(Path(out)) if out else []),
+        *([Path(save_model)] if save_model else []),
+    ]
     saved = Model.load(Path(model), device, trust_model) if model else None
-    table = open_source(data, label, id=id)
+    table = open_source(data, label, raw=bool(saved and saved.ranges), id=id)
+    read = variant.method.files_read() if variant else [Path(str(model))]
+    refuse_overwriting(outputs, [*table.sources, *read])
     source = _Source(table, str(data) if isinstance(data, str | Path) else "the data")
     note(f"{source.name}: {source.size:,} rows, {source.features:,} features ({table.note})")
     source.distance = distance or (saved.distance if saved else "euclidean")
+    if saved:
+        source.conform_to(saved)
     if variant:
         rows = min(parse_size(train_size), source.size)
         context = Context(rows, source.features, seed, threads or local_node().cpus, device)
@@ -98,7 +105,8 @@ class _Source:
     def __init__(self, table: Table, name: str) -> None:
         self.name, self.distance, self.table = name, "euclidean", table
         self.size, self.features = table.rows.shape
-        self.columns: tuple[str, ...] = getattr(table.rows, "columns", ())
+        self._order: list[int] | None = None
+        self._ranges: Ranges | None = None
         self.step = max(1, _STREAMED_VALUES // self.features)
         first = table.rows[: min(self.step, 10_000)]
         self._wide = needs_float64(first, check_block(first, 0, table.rows, name, "euclidean"))
@@ -108,9 +116,45 @@ class _Source:
         cosine = self.distance == "cosine"
         return Dataset(self.name, "", self.features, cosine=cosine, needs_float64=self._wide)
 
+    def conform_to(self, model: Model) -> None:
+        """From now on, rows come with the model's order of columns and its scaling."""
+        if model.distance != self.distance:
+            raise InputError(f"The model was trained under {model.distance} distance.")
+        if model.features != self.features:
+            raise InputError(
+                f"The model takes {model.features} features, and {self.name} has {self.features}."
+            )
+        # A model of format 1 does not say whether it learnt from a built-in set.
+        if self.table.ranges and not (model.format == 1 and self.name in PUBLIC):
+            raise InputError(
+                f"{self.name} is scaled by its own ranges, which the model knows nothing of. "
+                "Give a file with the rows in the units that it was trained on."
+            )
+        wanted, given = model.columns, self.table.columns
+        if wanted and given and wanted != given:
+            if missing := sorted(set(wanted) - set(given)):
+                raise InputError(f"{self.name} lacks the model's columns {listed(missing)}.")
+            if (order := column_order(wanted, given)) is None:
+                raise InputError(
+                    f"{self.name} has columns of one name, in another order than the model's."
+                )
+            self._order = order
+        self._ranges, self._wide = model.ranges, self._wide and not model.ranges
+
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         for start, rows in row_blocks(self.table.rows, self.step):
-            check_block(rows, start, self.table.rows, self.name, self.distance)
+            check_block(
+                rows,
+                start,
+                self.table.rows,
+                self.name,
+                "euclidean" if self._ranges else self.distance,
+            )
+            if self._order:
+                rows = rows[:, self._order]
+            if self._ranges:
+                rows = self._ranges.scaled(dense(rows))
+                check_block(rows, start, None, self.name, self.distance)
             # A copy, since a method may write to its input.
             own = np.require(self.data.prepared(rows), requirements=["O", "W"])
             yield slice(start, start + self.step), own
@@ -134,16 +178,17 @@ def _fit(
     note: Callable[[str], None],
 ) -> tuple[Model | None, Any]:
     """A trained method's model, or a direct one's layout."""
-    trained, labels, classes = variant.mode == "trained", source.table.labels, None
+    trained, labels = variant.mode == "trained", source.table.labels
     if labels is not None:
-        distinct, labels = np.unique(labels, return_inverse=True)
-        classes = len(distinct)
+        labels = class_numbers(labels)
+        classes, partly = int(labels.max()) + 1, bool(labels.min() < 0)
+        context = replace(context, classes=classes, partly_labelled=partly)
     gpus = context.device != "cpu" and local_node().gpus > 0
     device = variant.device_under(context.device, gpus)
     if device == "cuda" and not gpus:
         raise InputError(f"{variant.name} was to run on a GPU, and there is none that it may use.")
     rows = context.rows if trained else source.size
-    context = replace(context, rows=rows, device=device, classes=classes)
+    context = replace(context, rows=rows, device=device)
     if reason := variant.method.unavailable() or variant.skip_reason(context):
         raise InputError(f"{variant.label} cannot run: {reason}.")
     require_memory(
@@ -162,13 +207,14 @@ def _fit(
         for place, block in source.blocks():
             values[place] = block
     given = [labels[numbers]] if variant.supervised and labels is not None else []
-    seed_globally(context.seed)
+    seed_globally(context.seed, device)
     estimator = variant.method.build(context)
     with _held_to(threads):
         if not trained:
             return None, checked_layout(on_host(estimator.fit_transform(values, *given)), rows)
         estimator.fit(values, *given)
-    return Model(estimator, variant.spec, source.distance, source.features, source.columns), None
+    about = source.distance, source.features, source.table.columns, source.table.ranges
+    return Model(estimator, variant.spec, *about), None
 
 
 @contextmanager
@@ -184,35 +230,7 @@ def _held_to(threads: int | None) -> Iterator[None]:
 
 
 def _project(model: Model, source: _Source) -> np.ndarray:
-    if model.distance != source.distance:
-        raise InputError(f"The model was trained under {model.distance} distance.")
-    if model.features != source.features:
-        raise InputError(
-            f"The model takes {model.features} features, and {source.name} has {source.features}."
-        )
-    order = None
-    if model.columns and source.columns and model.columns != source.columns:
-        places = {name: place for place, name in enumerate(source.columns)}
-        if missing := [name for name in model.columns if name not in places]:
-            raise InputError(f"{source.name} lacks the model's columns {listed(missing)}.")
-        order = [places[name] for name in model.columns]
     layout = np.empty((source.size, 2), source.data.dtype)
     for place, rows in source.blocks():
-        found = model.estimator.transform(rows if order is None else rows[:, order])
-        layout[place] = checked_layout(on_host(found), len(rows))
+        layout[place] = checked_layout(on_host(model.estimator.transform(rows)), len(rows))
     return layout
-
-
-def _check_outputs(out: Path | None, save_model: Path | None, inputs: list[Any]) -> None:
-    """Before the work, so that none of it is lost to a slip."""
-    if out:
-        check_layout_path(out)
-    named = [split_source(str(source))[0] for source in inputs if isinstance(source, str | Path)]
-    read = {file.resolve() for source in named for file in find_files(source)}
-    for path in filter(None, [out, save_model]):
-        if path.resolve() in read:
-            raise InputError(f"Writing {path} would overwrite a file in use. Choose another name.")
-        read.add(path.resolve())
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise InputError(f"Cannot write to {path}.")

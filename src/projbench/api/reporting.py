@@ -3,12 +3,11 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-import pandas as pd
-
 from projbench.errors import InputError
 from projbench.report.page import write_report
+from projbench.results.merging import merged_results
 from projbench.results.store import Store
-from projbench.results.table import load_results, write_tables
+from projbench.results.table import write_tables
 from projbench.suite.schema import parse_sizes
 
 
@@ -22,7 +21,7 @@ def rebuild(
         raise InputError(
             f"{out} holds a run, whose own report would be lost. Choose another --out."
         )
-    table = pd.concat(map(load_results, folders), ignore_index=True)
+    table = merged_results([Store(folder) for folder in folders]).drop(columns="run")
     # A run's own report may be rebuilt while it is going, so its lock is not asked for.
     with nullcontext() if Store(out).exists() else Store(out).owned():
         page = write_report(folders, out, export, sizes)

@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from projbench.analysis.probes import describe_case
 from projbench.data.catalogue import Given, load_dataset
@@ -26,16 +26,27 @@ from projbench.execution.observer import Observer
 from projbench.execution.planning import Capacity, ChainPlan, plan_chain
 from projbench.execution.scheduling import cluster
 from projbench.execution.score_batch import scoring_id
-from projbench.results.store import Store, write_text
+from projbench.execution.staleness import Staleness
+from projbench.overwriting import refuse_overwriting
+from projbench.results.store import Store, scorings
 from projbench.results.table import load_results, write_tables
-from projbench.suite.loading import load_suite
+from projbench.suite.loading import load_suite, suite_file
 from projbench.suite.probes import Case, probe_cases
 from projbench.suite.schema import Suite
 from projbench.suite.sources import set_aside_arrays
 from projbench.suite.trials import expand, expand_probes, train_sizes_for
 
 # These can change without making a run a different run, so it keeps its default folder.
-_ADJUSTABLE = {"timeout", "queue_timeout", "memory_limit_gb", "repeats", "metrics", "k", "queries"}
+_ADJUSTABLE = {
+    "timeout",
+    "queue_timeout",
+    "memory_limit_gb",
+    "repeats",
+    "metrics",
+    "k",
+    "queries",
+    "rank_among",
+}
 
 
 def run(
@@ -71,6 +82,9 @@ def run(
     with ExitStack() as stack:
         datasets = _load_datasets(chosen, arrays, observer)
         if not dry_run:
+            read = [source for data in datasets.values() for source in data.sources]
+            read += [file for each in chosen.variants() for file in each.method.files_read()]
+            refuse_overwriting(store.outputs(), [*read, *filter(None, [suite_file(suite)])])
             stack.enter_context(store.owned())
         embedded = address is None and not cluster.already_connected()
         if not embedded:
@@ -81,7 +95,7 @@ def run(
 
             return plan_table(plan.chains, plan.datasets, store)
         try:
-            changed = _store_plan(plan, store)
+            changed = _store_plan(plan, store, suite_file(suite))
             changed |= _execute(plan, store, observer)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
@@ -155,15 +169,22 @@ def _plan(suite: Suite, datasets: dict[str, Dataset], store: Store, embedded: bo
         chains = expand_probes(suite, cases, threads, capacity.gpus)
     else:
         chains = expand(suite, list(datasets.values()), threads, capacity.gpus)
-    commit = _commit()
-    plans = [plan_chain(c, datasets[c.dataset], suite, capacity, store, commit) for c in chains]
+    staleness = Staleness(store) if embedded else Staleness(store, cluster.workers_have)
+    common = suite.timeout, capacity.memory(suite), tuple(suite.metrics), _commit(), uuid4().hex
+    jobs = [Job(c, c.sizes, *common, staleness.given_files(c.variant.method)) for c in chains]
+    plans = [
+        plan_chain(job, datasets[job.chain.dataset], suite, capacity, store, staleness)
+        for job in jobs
+    ]
     return _Plan(suite, datasets, capacity, threads, plans, cases)
 
 
-def _store_plan(plan: _Plan, store: Store) -> bool:
+def _store_plan(plan: _Plan, store: Store, source: Path | None) -> bool:
     """Returns whether this is news to the folder."""
-    manifest = {
-        "suite": plan.suite.model_dump(),
+    suite, earlier = plan.suite.model_dump(), store.manifest() if store.exists() else None
+    manifest: dict[str, Any] = {
+        "suite": suite,
+        "suite_file": store.suite_name(suite, source),
         "scoring": scoring_id(plan.suite),
         "folder": os.path.relpath(store.folder),
         "datasets": {
@@ -173,14 +194,18 @@ def _store_plan(plan: _Plan, store: Store) -> bool:
         "probes": {case.data.name: describe_case(case) for case in plan.cases},
         "plan": [p.job.chain.key(size) for p in plan.chains for size in p.job.chain.sizes],
     }
-    changed = not store.exists() or store.manifest() != manifest
+    manifest["scorings"] = scorings(earlier) if earlier else {}
+    manifest["scorings"] = scorings(manifest)
+    changed = earlier != manifest
     if changed:  # until this run writes its own, the report would pass old results off as current
         (store.folder / "report.html").unlink(missing_ok=True)
+    for record in (record for chain in plan.chains for record in chain.superseded):
+        store.supersede(record)
     store.put_manifest(manifest)
-    write_text(store.folder / "suite.yaml", yaml.safe_dump(manifest["suite"], sort_keys=False))
+    store.put_suite(manifest["suite_file"], suite)
     for record in (record for chain in plan.chains for record in chain.skipped):
-        earlier = store.trial(record.key)
-        if earlier is None or earlier.message != record.message:
+        stored = store.trial(record.key)
+        if stored is None or stored.message != record.message:
             store.put_trial(record)
             changed = True
     return changed
@@ -194,7 +219,7 @@ def _execute(plan: _Plan, store: Store, observer: Observer) -> bool:
         for record in (record for record in chain.stored if record.status == "ok"):
             scores = store.scores(record.key, scoring)
             if scores is None or scores.failed:
-                unscored[record.dataset, chain.job.chain.split, record.n_scored].append(record.key)
+                unscored[chain.job.chain.scored_rows(record.n_samples)].append(record.key)
     observer.planned(
         sum(len(job.sizes) for job in jobs),
         sum(len(chain.stored) for chain in plan.chains),
@@ -221,7 +246,7 @@ def _for_workers(data: Dataset, jobs: list[Job], unscored: Mapping[Any, Any]) ->
         return data
     mine = [job for job in jobs if job.chain.dataset == data.name]
     sizes = {(job.chain.split, job.sizes[-1], job.chain.train_size or 0) for job in mine}
-    sizes |= {(split, rows, 0) for name, split, rows in unscored if name == data.name}
+    sizes |= {(split, rows, 0) for name, split, rows, _ in unscored if name == data.name}
     needed = np.zeros(data.size, bool)
     for split, size, training in sorted(sizes, key=lambda each: each[0].seed):
         needed[split.row_numbers(data, min(size, data.size))] = True

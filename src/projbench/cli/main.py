@@ -253,6 +253,7 @@ def score(
     for name, estimate in scores.items():
         interval = f"95% interval {estimate.low:.4f} to {estimate.high:.4f}"
         found = f"{estimate.value:7.4f}  {'exact' if estimate.low == estimate.high else interval}"
+        found += f", less {estimate.unlabelled:,} rows with no label" * bool(estimate.unlabelled)
         print(f"{name:22} {f'undefined: {estimate.reason}' if estimate.reason else found}")
 
 

@@ -93,23 +93,6 @@ def check_block(block: Any, start: int, matrix: Any, name: str, distance: str) -
     return magnitude
 
 
-def check_labels(labels: Any, rows: int, name: str = "labels") -> np.ndarray:
-    """One label a row, text or numbers, none missing."""
-    values = _as_array(labels)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.shape != (rows,):
-        raise InputError(f"There are {rows} rows, but the shape of {name} is {values.shape}.")
-    if values.dtype.kind in "fO":
-        import pandas as pd
-
-        if (missing := np.flatnonzero(pd.isna(values))).size:
-            raise InputError(f"Row {missing[0]} of {name} has no label (counting from 0).")
-    if values.dtype.kind == "O":
-        values = np.array(values.tolist())  # numbers stay numbers
-    return values.astype(str) if values.dtype.kind in "OS" else values
-
-
 def unit_rows(rows: np.ndarray) -> np.ndarray:
     """Rows scaled to length 1, so that Euclidean order is cosine order."""
     scaled = rows / np.abs(rows).max(axis=1, keepdims=True)  # keeps the squares within range
@@ -117,16 +100,41 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
     return scaled
 
 
+class Ranges(NamedTuple):
+    """Each column's least value and its span."""
+
+    low: np.ndarray
+    span: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "Ranges":
+        low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
+        return cls(low, np.where(high > low, high - low, 1))
+
+    def scaled(self, rows: np.ndarray) -> np.ndarray:
+        working = np.result_type(rows.dtype, np.float32)
+        scaled = np.subtract(rows, self.low.astype(working), dtype=working)
+        scaled /= self.span.astype(working)
+        return scaled.astype(np.float32, copy=False)
+
+
 def min_max(rows: np.ndarray) -> np.ndarray:
     """Each column scaled to [0, 1] in float32; a constant column becomes zeros."""
-    low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
-    working = np.result_type(rows.dtype, np.float32)
-    scaled = np.subtract(rows, low.astype(working), dtype=working)
-    scaled /= np.where(high > low, high - low, 1).astype(working)
-    return scaled.astype(np.float32, copy=False)
+    return Ranges.of(rows).scaled(rows)
 
 
-def _as_array(value: Any) -> np.ndarray:
+def refuse_masked(value: Any, name: str) -> None:
+    """Converting such an array drops its mask, and uses whatever lies beneath."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        row = np.argwhere(np.atleast_1d(value.mask))[0][0]
+        raise InputError(
+            f"There is a masked cell at row {row} of {name} (counting from 0). "
+            "Fill such cells in, or leave their rows out."
+        )
+
+
+def as_array(value: Any, name: str) -> np.ndarray:
+    refuse_masked(value, name)
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         value = value.float() if str(value.dtype) == "torch.bfloat16" else value
@@ -134,8 +142,9 @@ def _as_array(value: Any) -> np.ndarray:
 
 
 def _numbers(value: Any, name: str) -> np.ndarray:
+    refuse_masked(value, name)
     try:
-        array = _as_array(value)
+        array = as_array(value, name)
         return array.astype(np.float64) if array.dtype.kind == "O" else array
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a table of numbers: {error}") from error

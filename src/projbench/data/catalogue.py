@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from projbench.data import har, images, reuters
-from projbench.data.arrays import as_matrix, check_matrix, dense, min_max
+from projbench.data.arrays import Ranges, as_matrix, check_matrix, dense
 from projbench.data.dataset import Dataset, fingerprint
+from projbench.data.downloads import data_folder
 from projbench.data.files import find_files, read_table, table_of
 from projbench.data.formats.table import ReadOptions, Table
+from projbench.data.labels import class_numbers
 from projbench.data.limits import require_memory
 from projbench.data.synthetic import Blobs, Manifolds
 from projbench.data.vetting import vet
@@ -76,14 +78,19 @@ def open_rows(
     label: str | None = None,
     rescale: bool = False,
     given: Given | None = None,
+    raw: bool = False,
 ) -> Table:
-    """The rows of anything but a generator. A large file has not been read yet, nor checked."""
+    """The rows of anything but a generator. A large file has not been read yet, nor checked.
+
+    With ``raw`` they are never scaled. A file may be ``given`` labels that are in memory.
+    """
     params = params or {}
     if source in GENERATORS:
         raise InputError(f"{source} is generated, and has no rows of its own. Use a file.")
     if source in PUBLIC:
-        table, rescale = Table(*PUBLIC[source].load(), source), PUBLIC[source].rescale
-    elif given is not None:
+        table = Table(*PUBLIC[source].load(), source, sources=(data_folder() / source,))
+        rescale = PUBLIC[source].rescale
+    elif given is not None and source.startswith(IN_MEMORY):
         options = ReadOptions.of(params | {"label": label})
         table = table_of(*given, options, source.removeprefix(IN_MEMORY))
     elif source.startswith(IN_MEMORY):
@@ -91,12 +98,16 @@ def open_rows(
     elif not find_files(source) and source in registered("datasets"):
         table = table_of(_from_plugin(source, params), None, ReadOptions(label=label), source)
     else:
-        table = read_table(source, ReadOptions.of(params | {"label": label}))
-    if not rescale:
+        table = read_table(
+            source, ReadOptions.of(params | {"label": label}), given and given.labels
+        )
+    if raw or not rescale:
         return table
     size, features = table.rows.shape
     require_memory(8 * size * features, f"Rescaling {source}", "Leave out scale: minmax")
-    return table._replace(rows=min_max(dense(check_matrix(table.rows, source).matrix)))
+    rows = dense(check_matrix(table.rows, source).matrix)
+    ranges = Ranges.of(rows)
+    return table._replace(rows=ranges.scaled(rows), ranges=ranges, feature_names=table.columns)
 
 
 def load_dataset(
@@ -125,10 +136,8 @@ def load_dataset(
     table, entry = open_rows(source, params, label, rescale, given), PUBLIC.get(source)
     described = source.removeprefix(IN_MEMORY)
     rows = as_matrix(table.rows, described)
-    classes, labels = None, table.labels
-    if labels is not None:
-        distinct, labels = np.unique(labels, return_inverse=True)
-        classes, labels = len(distinct), labels.astype(np.int32)
+    labels = None if table.labels is None else class_numbers(table.labels)
+    classes = None if labels is None else int(labels.max()) + 1
     vetted = vet(rows, labels, described, distance, table.slow_files)
     return Dataset(
         name,
@@ -141,6 +150,7 @@ def load_dataset(
         note="labelled" if entry else table.note,
         needs_float64=vetted.needs_float64,
         image_side=entry and entry.image_side,
+        sources=table.sources,
     )
 
 

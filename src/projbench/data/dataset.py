@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,7 +30,7 @@ class Dataset:
     features: int
     classes: int | None = None  # None without labels
     rows: Any = None
-    labels: np.ndarray | None = None  # class numbers from 0
+    labels: np.ndarray | None = None  # class numbers from 0; -1 for a row with no label
     generator: Generator | None = None
     cosine: bool = False
     needs_float64: bool = False
@@ -38,14 +38,24 @@ class Dataset:
     image_side: int | None = None  # if rows are square images
     neighbors: np.ndarray | None = None  # of each real row; present when the set must grow
     in_order: bool = False  # never shuffled, so that a probe changes one thing only
+    sources: tuple[Any, ...] = ()  # the files, folders and patterns that it was read from
 
     @property
     def size(self) -> int | None:
         """The number of real rows; None if there is no end to them."""
         return None if self.rows is None else int(self.rows.shape[0])
 
+    @property
+    def partly_labelled(self) -> bool:
+        return self.labels is not None and bool((self.labels < 0).any())
+
+    def as_stored(self) -> "Dataset":
+        """With its rows neither normalised nor rounded, as ``score`` would be given them."""
+        wide = self.rows is not None and not np.can_cast(self.rows.dtype, np.float32)
+        return replace(self, cosine=False, needs_float64=wide)
+
     def prepared(self, rows: Any) -> np.ndarray:
-        """Rows as every method, teacher and score sees them."""
+        """Rows as every method and teacher sees them."""
         rows = dense(rows)
         if self.cosine:
             rows = unit_rows(rows.astype(np.result_type(rows.dtype, np.float32)))

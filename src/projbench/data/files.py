@@ -4,16 +4,26 @@ import glob
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from projbench.data.arrays import as_matrix, check_labels, is_sparse
+from projbench.data.arrays import as_matrix, is_sparse
 from projbench.data.formats.roles import is_index
-from projbench.data.formats.table import NoRowsError, ReadOptions, Table, listed
+from projbench.data.formats.table import AFTER_THE_NAME, NoRowsError, ReadOptions, Table, listed
+from projbench.data.labels import (
+    AS_GIVEN,
+    check_labels,
+    is_missing,
+    normalised,
+    not_classes,
+    refuse_near_twins,
+)
 from projbench.data.limits import check_shape
+from projbench.data.matching import matching_order
 from projbench.data.shards import Part, Shards
 from projbench.errors import InputError
 
@@ -48,11 +58,9 @@ def suffix_of(path: Path) -> str | None:
     return next((suffix for suffix in _READERS if path.name.lower().endswith(suffix)), None)
 
 
-def read_table(source: str | Path, options: ReadOptions) -> Table:
+def read_table(source: str | Path, options: ReadOptions, labels: Any = None) -> Table:
     """``options.label`` is a column or array of the data, or a file of its own."""
     label_file = _label_file(options.label)
-    if label_file:
-        options = options.model_copy(update={"label": None})
     paths = [p for p in find_files(source) if not (label_file and p.samefile(label_file))]
     if not paths:
         raise InputError(f"There is no file {source}, or none in it that projbench reads.")
@@ -61,11 +69,8 @@ def read_table(source: str | Path, options: ReadOptions) -> Table:
             f"{source} has files of several kinds ({listed(kinds)}). Choose the shards with a "
             f"pattern, such as '{Path(source) / '*'}{kinds[0]}'."
         )
-
-    def read(chosen: ReadOptions) -> Table:
-        return _read_shards(paths, chosen)
-
-    return _checked(_labelled(read, options, label_file), source)
+    table = _complete(partial(_read_shards, paths), options, labels, source)
+    return table._replace(sources=(source, *paths, *table.sources))
 
 
 def _read_shards(paths: list[Path], options: ReadOptions) -> Table:
@@ -86,77 +91,67 @@ def _read_shards(paths: list[Path], options: ReadOptions) -> Table:
 
 def table_of(given: Any, labels: Any, options: ReadOptions, name: str) -> Table:
     """From an array, tensor, sparse matrix or data frame, or a pair of that and its labels."""
-    if isinstance(given, tuple):
+    if isinstance(given, tuple) and len(given) == 2 and hasattr(given[0], "shape"):
         given, own_labels = given
         labels = own_labels if labels is None else labels
-    label_file = _label_file(options.label)
-    if hasattr(given, "columns") and hasattr(given, "rename"):
-        from projbench.data.formats.arrow_tables import from_frame
 
-        inside = options.model_copy(update={"label": None}) if label_file else options
-        table = _labelled(lambda chosen: from_frame(given, chosen, name), inside, label_file)
-    elif options.label and not label_file:
-        raise InputError(f"{name} has no named columns, so give its labels as an array.")
-    else:
-        table = _labelled(lambda _: Table(as_matrix(given, name)), options, label_file)
-    if labels is not None:
-        table = _relabelled(table, labels, "an array")
-    return _checked(table, name)
+    def read(chosen: ReadOptions) -> Table:
+        if hasattr(given, "columns") and (hasattr(given, "iloc") or hasattr(given, "schema")):
+            from projbench.data.formats.arrow_tables import from_frame
+
+            return from_frame(given, chosen, name)
+        if chosen.label:
+            raise InputError(f"{name} has no named columns, so give its labels as an array.")
+        return Table(as_matrix(given, name))
+
+    try:
+        return _complete(read, options, labels, name)
+    except InputError as error:
+        instead = f"as a key in {{'dataset': ..., 'option': value}}, in place of {name}"
+        raise InputError(str(error).replace(AFTER_THE_NAME, instead)) from None
 
 
 def read_layout(
-    source: str | Path, options: ReadOptions, data_id: str | None
+    given: Any, options: ReadOptions, data_id: str | None, name: str
 ) -> tuple[Table, np.ndarray | None]:
     """A layout, and its points' row numbers if it is one that a run stored; grown rows are cut."""
-    path = Path(source).expanduser()
-    if path.is_file() and suffix_of(path) == ".npz":
+    on_disk = isinstance(given, str | Path)
+    if on_disk and (path := Path(given).expanduser()).is_file() and suffix_of(path) == ".npz":
         arrays = _reader(path).read_arrays(path)
         if {"layout", "rows"} <= arrays.keys():
             real = arrays["rows"] >= 0
-            return Table(arrays["layout"][real]), arrays["rows"][real]
+            return Table(arrays["layout"][real], sources=(path,)), arrays["rows"][real]
+
+    def read(**changes: Any) -> Table:
+        chosen = options.model_copy(update=changes | {"classes": "as_given"})  # they go unused
+        return read_table(given, chosen) if on_disk else table_of(given, None, chosen, name)
+
     table = None
     if data_id and not options.id:
         with suppress(InputError):  # it need not have the data's ID column
-            table = read_table(source, options.model_copy(update={"id": data_id}))
-    table = table or read_table(source, options)
-    columns = set(getattr(table.rows, "columns", ()))
+            table = read(id=data_id)
+    table = table or read()
+    columns = set(table.columns)
     if {"x", "y"} < columns and "z" not in columns and not options.use:  # no third dimension
-        table = read_table(
-            source, options.model_copy(update={"id": table.id_name, "use": ("x", "y")})
-        )
+        table = read(id=table.id_name, use=("x", "y"))
     return table, None
 
 
-def order_by_id(data: Table, other: Table, source: object) -> np.ndarray | slice:
-    """Where each of the data's rows stands in ``other``: by ID if both have IDs, else in order."""
-    if data.ids is None or other.ids is None or len(data.ids) != len(other.ids):
-        return slice(None)
-    # Less the apostrophe that keeps a spreadsheet from running an ID as a formula.
-    ours, theirs = (
-        np.char.lstrip(table.ids.astype(str), "'")
-        for table in (data, other)
-        if table.ids is not None
-    )
-    if (ours == theirs).all():
-        return slice(None)
-    order = theirs.argsort()
-    places = order[np.searchsorted(theirs, ours, sorter=order).clip(max=len(order) - 1)]
-    same = (theirs[places] == ours).all() and np.bincount(places).max() == 1
-    counting = _only_counts(data.id_name, ours) or _only_counts(other.id_name, theirs)
-    if same != counting:
-        return places if same else slice(None)
-    cause = "has the data's row numbers in another order" if same else "has other IDs than the data"
-    raise InputError(
-        f"{source} {cause}, so it is unclear which rows belong together. Give both the same named "
-        "ID column, or save it without IDs, in the data's order."
-    )
+def label_table(labels: Any) -> Table:
+    """Labels in memory, with their index if pandas holds them."""
+    if not hasattr(labels, "iloc"):
+        return Table(None, labels)
+    from projbench.data.formats.arrow_tables import index_values
+
+    return Table(None, labels.to_numpy(), pandas_index=index_values(labels.index))
 
 
-def _only_counts(name: str | None, ids: np.ndarray) -> bool:
-    """pandas and R number rows afresh, so such numbers need not name the same rows elsewhere."""
-    if not is_index(name or "") or ids[0] not in ("0", "1"):
-        return False
-    return bool((ids == (np.arange(len(ids)) + int(ids[0])).astype(str)).all())
+def column_order(wanted: tuple[str, ...], given: tuple[str, ...]) -> list[int] | None:
+    """Where each wanted feature stands among those given; None if that is not clear."""
+    places = {name: place for place, name in enumerate(given)}
+    if len(places) < len(given) or sorted(wanted) != sorted(given):
+        return None
+    return [places[name] for name in wanted]
 
 
 def _reader(path: Path) -> Any:
@@ -182,13 +177,14 @@ def _stacked(tables: list[Table], paths: list[Path]) -> Table:
     def outline(table: Table) -> dict[str, Any]:
         return {
             "number of features": table.rows.shape[1],
-            "feature columns": getattr(table.rows, "columns", ()),
+            "feature columns": table.columns,
             "label": table.label_name,
             "ID": table.id_name,
             "sparseness": is_sparse(table.rows),
         }
 
     first = tables[0]
+    tables = [_in_column_order(table, first.columns) for table in tables]
     for table, path in zip(tables, paths, strict=True):
         for what in (
             what for what, value in outline(table).items() if value != outline(first)[what]
@@ -217,7 +213,22 @@ def _stacked(tables: list[Table], paths: list[Path]) -> Table:
         ids = ids.astype(str)
     remarks = (f"{len(tables):,} files", *first.remarks)
     slow = tuple(path for table in tables for path in table.slow_files)
-    return first._replace(rows=rows, labels=labels, ids=ids, remarks=remarks, slow_files=slow)
+    return first._replace(
+        rows=rows, labels=labels, ids=ids, remarks=remarks, slow_files=slow, pandas_index=None
+    )
+
+
+def _in_column_order(table: Table, columns: tuple[str, ...]) -> Table:
+    if table.columns == columns or (order := column_order(columns, table.columns)) is None:
+        return table
+    if not isinstance(table.rows, Shards):
+        return table._replace(rows=table.rows[:, order], feature_names=columns)
+
+    def read(part: Part) -> np.ndarray:
+        return part.read()[:, order]
+
+    parts = [part._replace(read=partial(read, part)) for part in table.rows.parts]
+    return table._replace(rows=Shards(parts, len(order), table.rows.dtype), feature_names=columns)
 
 
 def _label_file(label: str | None) -> Path | None:
@@ -228,28 +239,56 @@ def _label_file(label: str | None) -> Path | None:
     return path
 
 
-def _labelled(
-    read: Callable[[ReadOptions], Table], options: ReadOptions, path: Path | None
+def _complete(
+    read: Callable[[ReadOptions], Table], options: ReadOptions, labels: Any, source: object
 ) -> Table:
-    table = read(options)
-    if path is None:
+    """Every table ends here, from a file or from memory, and is joined by its labels."""
+    if path := _label_file(options.label):
+        inside = options.model_copy(update={"label": None})
+        table = _with_label_file(lambda chosen: _checked(read(chosen), source), inside, path)
+    else:
+        table = _checked(read(options), source)
+    if labels is not None:
+        table = _relabelled(table, label_table(labels), "an array", "labels")
+    if table.labels is None:
         return table
+    values, name = normalised(table.labels), f"the labels in {table.label_name}"
+    if not options.classes:
+        if why := not_classes(values):
+            if options.label or labels is not None:
+                raise InputError(
+                    f"The labels in {table.label_name} look like measurements or IDs: {why}. "
+                    f"Group them into classes, or leave them out. {AS_GIVEN}"
+                )
+            left_out = (*table.left_out, str(table.label_name))  # it was only named like a label
+            return table._replace(labels=None, label_name=None, left_out=left_out)
+        refuse_near_twins(values, name)
+    unlabelled = int(is_missing(values).sum())
+    remarks = (*table.remarks, *[f"{unlabelled:,} rows have no label"] * bool(unlabelled))
+    return table._replace(labels=None if unlabelled == len(values) else values, remarks=remarks)
+
+
+def _with_label_file(
+    read: Callable[[ReadOptions], Table], options: ReadOptions, path: Path
+) -> Table:
     from projbench.data.label_files import read_labels
 
+    table = read(options)
     found = read_labels(path, _READERS[str(suffix_of(path))], table.rows.shape[0])
-    columns = (*getattr(table.rows, "columns", ()), *table.left_out)
     if (
         found.id_name
         and not is_index(found.id_name)
-        and found.id_name in columns
+        and found.id_name in (*table.columns, *table.left_out)
         and not options.id
     ):
         table = read(options.model_copy(update={"id": found.id_name}))
-    labels = np.asarray(found.labels)[order_by_id(table, found, path)]
     by_position = found.ids is not None and table.ids is None
-    return _relabelled(table, labels, f"{path}{', in its order' * by_position}")
+    origin = f"{path}{', in its order' * by_position}"
+    return _relabelled(table, found, origin, f"the labels in {path}")._replace(sources=(path,))
 
 
-def _relabelled(table: Table, labels: Any, origin: str) -> Table:
+def _relabelled(table: Table, found: Table, origin: str, name: str) -> Table:
+    labels = check_labels(found.labels, table.rows.shape[0], name)
+    labels = labels[matching_order(table, found, name)]
     left_out = (*table.left_out, *filter(None, [table.label_name]))
     return table._replace(labels=labels, label_name=origin, left_out=left_out)

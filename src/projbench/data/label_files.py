@@ -7,9 +7,7 @@ import numpy as np
 from projbench.data.formats.table import ReadOptions, Table
 from projbench.errors import InputError
 
-_LEAST_TO_JUDGE = 10
-
-Columns = list[tuple[str, np.ndarray]]
+type Columns = list[tuple[str, np.ndarray]]
 
 
 def read_labels(path: Path, reader: str, rows: int) -> Table:
@@ -23,20 +21,22 @@ def read_labels(path: Path, reader: str, rows: int) -> Table:
         return Table(None, np.atleast_1d(arrays[0]))
     if reader not in ("parquet", "delimited"):
         raise InputError(f"Cannot take labels from {path}: save them as .npy, .csv or .parquet.")
-    columns = _parquet_columns(path) if reader == "parquet" else _text_columns(path, rows)
+    columns, index = (
+        _parquet_columns(path) if reader == "parquet" else (_text_columns(path, rows), None)
+    )
     if not 1 <= len(columns) <= 2:
         raise InputError(
             f"A label file has the labels and at most an ID, but {path} has {len(columns)} columns."
         )
-    *others, (name, labels) = sorted(columns, key=lambda column: -len(set(column[1])))
-    if len(set(labels)) == len(labels) >= _LEAST_TO_JUDGE:
-        raise InputError(f"No two labels in {path} are the same, so they cannot be classes.")
+    *others, (name, labels) = sorted(columns, key=lambda column: -len(set(map(str, column[1]))))
     id_name, ids = others[0] if others else (None, None)
-    return Table(None, labels, name, ids, id_name)
+    return Table(None, labels, name, ids, id_name, pandas_index=index)
 
 
-def _parquet_columns(path: Path) -> Columns:
+def _parquet_columns(path: Path) -> tuple[Columns, np.ndarray]:
     import pandas as pd
+
+    from projbench.data.formats.arrow_tables import index_values
 
     try:
         frame = pd.read_parquet(path)
@@ -45,7 +45,7 @@ def _parquet_columns(path: Path) -> Columns:
     columns = [(str(name), values.to_numpy()) for name, values in frame.items()]
     if len(columns) == 1 and not isinstance(frame.index, pd.RangeIndex):
         columns.insert(0, (str(frame.index.name or ""), frame.index.to_numpy()))
-    return columns
+    return columns, index_values(frame.index)
 
 
 def _text_columns(path: Path, rows: int) -> Columns:
@@ -59,6 +59,6 @@ def _text_columns(path: Path, rows: int) -> Columns:
         if last == "0" or all(line[-1] != last for line in lines[1:]):
             names = (names + lines.pop(0))[-len(names) :]
     for row, line in enumerate(lines):
-        if len(line) != len(names) or not all(line):
-            raise InputError(f"Data row {row + 1} of {path} has an empty cell, or one too many.")
+        if len(line) != len(names):
+            raise InputError(f"Data row {row + 1} of {path} has too few cells, or too many.")
     return list(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))

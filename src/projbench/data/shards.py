@@ -108,6 +108,10 @@ class Selection:
     numbers: np.ndarray  # ascending
     rows: np.ndarray
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.rows.dtype
+
     def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
         return self.rows[np.searchsorted(self.numbers, numbers)]
 

@@ -40,12 +40,6 @@ class Split:
     pool: int  # rows set aside for training
     score_training: bool = False  # lay out and score the training rows, as the SSNP paper does
 
-    def scored(self, data: Dataset, size: int) -> int:
-        """How many of the first rows are scored."""
-        if self.score_training:
-            return min(size, self.pool)
-        return size if data.size is None else min(size, data.size - self.pool)
-
     def rows(self, data: Dataset, size: int, start: int = 0) -> Rows:
         """The first ``size`` rows, or those of them from ``start`` on."""
         return self._rows(data, start, size, self.score_training)

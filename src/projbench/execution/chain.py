@@ -11,6 +11,7 @@ import psutil
 from projbench.data.dataset import Dataset
 from projbench.data.split import Rows
 from projbench.execution.clock import Cost
+from projbench.execution.imports import Hashes
 from projbench.execution.slots import Slot
 from projbench.execution.supervisor import Child, TrialError
 from projbench.methods.base import Context
@@ -44,6 +45,7 @@ class Projected(NamedTuple):
 class Finished(NamedTuple):
     record: TrialRecord
     arrays: dict[str, np.ndarray] | None = None
+    imports: Hashes | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Job:
     memory: float  # bytes; the most that any worker can offer
     metrics: tuple[str, ...] = ()
     commit: str = ""
+    run_id: str = ""
+    given_files: Hashes | None = None
     shared: Shared | None = None
 
     @property
@@ -72,7 +76,8 @@ class Job:
             params=params,
             mode=variant.mode,
             n_samples=size,
-            n_scored=chain.split.scored(data, size),
+            n_scored=chain.scored_rows(size).scored,
+            n_ranked=chain.scored_rows(size).ranked,
             n_features=chain.features,
             train_size=chain.train_size,
             repeat=chain.repeat,
@@ -170,7 +175,9 @@ class ChainRun:
 
     def _begin(self, size: int) -> Child:
         variant, context = self._chain.variant, self._chain.context(size)
-        self._child = child = self._slot.child("measuring", (variant.target, self._chain.code))
+        # A process of an earlier run may hold code or files that have changed since.
+        identity = variant.target, self._chain.code, self._job.run_id
+        self._child = child = self._slot.child("measuring", identity)
         allowance = self._job.timeout + variant.method.compile_seconds + _LOADING_SECONDS
         self._facts = child.call("begin", variant, context, doing="loading", timeout=allowance)
         return child
@@ -261,8 +268,12 @@ class ChainRun:
         if chain.repeat == 0:  # the report has the layouts but not the data
             first = chain.split.rows(data, min(record.n_scored, PAIRED_ROWS)).collect()[0]
             arrays["distances"] = paired_distances(first, layout)
+        assert self._child is not None
+        imports = self._child.call("loaded_code")
         self._assess(record, arrays)
-        return Finished(record, arrays)
+        if self._child and self._job.assesses:  # an inverse may import more
+            imports = self._child.call("loaded_code")
+        return Finished(record, arrays, imports)
 
     def _assess(self, record: TrialRecord, arrays: dict[str, np.ndarray]) -> None:
         """A broken inverse or classifier is noted, and leaves the timing and the layout valid."""

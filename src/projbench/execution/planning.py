@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from projbench.data.dataset import Dataset
 from projbench.execution.chain import Job, after_limit, too_large
 from projbench.execution.hardware import Node
+from projbench.execution.staleness import Staleness
 from projbench.results.record import TrialRecord
 from projbench.results.store import Store
 from projbench.suite.schema import Suite
-from projbench.suite.trials import Chain
 
 
 @dataclass(frozen=True)
@@ -31,24 +31,33 @@ class ChainPlan:
     job: Job  # its sizes are those to be run; there may be none
     stored: list[TrialRecord]
     skipped: list[TrialRecord]
+    superseded: list[TrialRecord]  # stored under a key that is about to be used again
 
 
 def plan_chain(
-    chain: Chain, data: Dataset, suite: Suite, capacity: Capacity, store: Store, commit: str
+    job: Job, data: Dataset, suite: Suite, capacity: Capacity, store: Store, staleness: Staleness
 ) -> ChainPlan:
-    job = Job(chain, (), suite.timeout, capacity.memory(suite), tuple(suite.metrics), commit)
-    stored, skipped, to_run, limit = [], [], [], None
-    for size in chain.sizes:
+    """``job`` has all of its chain's sizes."""
+    chain = job.chain
+    stored, skipped, superseded, to_run, limit = [], [], [], [], None
+    for size in job.sizes:
         earlier = store.trial(chain.key(size))
-        if earlier and _still_stands(earlier, job, store):
+        if (
+            earlier
+            and _still_stands(earlier, job, store)
+            and not staleness.is_stale(earlier, chain.variant.method)
+        ):
             stored.append(earlier)
             if earlier.status != "ok":
                 limit = limit or after_limit(size, earlier.status)
-        elif reason := limit or _obstacle(job, data, size, suite, capacity):
+            continue
+        if earlier and earlier.status == "ok":
+            superseded.append(earlier)
+        if reason := limit or _obstacle(job, data, size, suite, capacity):
             skipped.append(job.record(data, size, "skipped", reason))
         else:
             to_run.append(size)
-    return ChainPlan(replace(job, sizes=tuple(to_run)), stored, skipped)
+    return ChainPlan(replace(job, sizes=tuple(to_run)), stored, skipped, superseded)
 
 
 def _still_stands(record: TrialRecord, job: Job, store: Store) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 
 from projbench.data.dataset import Dataset, fingerprint
 from projbench.data.limits import free_memory
-from projbench.data.split import Split
 from projbench.execution.slots import Slot
+from projbench.execution.staleness import last_change
 from projbench.execution.supervisor import TrialError
 from projbench.methods.base import hash_sources
 from projbench.methods.user_code import survey
@@ -17,6 +17,7 @@ from projbench.metrics.catalogue import METRICS
 from projbench.plugins import provider, registered
 from projbench.results.record import ScoreRecord
 from projbench.suite.schema import Suite
+from projbench.suite.trials import ScoredRows
 
 _HELD_SHARE = 0.6  # of free memory; more rows than that are made again for each pass
 _SCORING_TIMEOUT = 24 * 3600  # the suite's timeout is for methods; this only catches a hang
@@ -28,10 +29,9 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Group:
-    """Layouts, by trial key, of the first ``rows`` rows of a split."""
+    """Layouts of the same rows, by trial key."""
 
-    split: Split
-    rows: int
+    rows: ScoredRows
     layouts: dict[str, np.ndarray]
     labels: np.ndarray | None
 
@@ -43,35 +43,40 @@ def scoring_options(suite: Suite) -> dict[str, Any]:
 def scoring_id(suite: Suite) -> str:
     """Changes when stored scores must be redone."""
     others = [
-        (provider("metrics", name), survey(f"import {registered('metrics')[name].module}")[0])
+        (provider("metrics", name), source, *map(last_change, libraries))
         for name in suite.metrics
         if name not in METRICS
+        for source, libraries, _ in [survey(f"import {registered('metrics')[name].module}")]
     ]
-    return fingerprint(scoring_options(suite), hash_sources("metrics", "kernels"), *others)[:8]
+    code = hash_sources("metrics", "kernels", "execution/score_batch.py")
+    return fingerprint(scoring_options(suite), suite.rank_among, code, *others)[:8]
 
 
 def score_groups(
     groups: list[Group], data: Dataset, options: dict[str, Any], code: str, device: str, slot: Slot
 ) -> Iterator[Scored]:
     """``code`` is the ``scoring_id``; a process that served another may hold an older metric."""
+    # The rows as they are stored, and the seed that ``score`` has by default, so that both agree.
+    common = options | {"distance": "cosine" if data.cosine else "euclidean", "seed": 0}
+    data = data.as_stored()
     for group in groups:
-        # Under cosine distance the rows are unit vectors already, as the methods saw them.
-        chosen = options | {
-            "seed": group.split.seed,
-            "device": "auto" if device == "cuda" else "cpu",
-        }
+        _, split, ranked, scored = group.rows
+        chosen = common | {"first": scored, "device": "auto" if device == "cuda" else "cpu"}
         try:
             child = slot.child("scoring", code)
-            if group.rows * data.features * data.dtype.itemsize < _HELD_SHARE * free_memory():
-                child.load(group.split.rows(data, group.rows))
+            if ranked * data.features * data.dtype.itemsize < _HELD_SHARE * free_memory():
+                child.load(split.rows(data, ranked))
             else:
-                child.call("stream", data, group.split, group.rows, group.labels)
+                child.call("stream", data, split, ranked, group.labels)
             found = child.call(
                 "score", group.layouts, chosen, doing="scoring", timeout=_SCORING_TIMEOUT
             )
             child.call("clear")
             records = {
-                key: ScoreRecord(scores=_named(found[key], options["k"][0])) for key in found
+                key: ScoreRecord(
+                    scores=_named(found[key], options["k"][0]), n_scored=scored, n_ranked=ranked
+                )
+                for key in found
             }
         except TrialError as error:
             record = ScoreRecord(message=f"not scored: {error}", failed=error.status != "skipped")

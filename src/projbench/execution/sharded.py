@@ -93,7 +93,7 @@ class ShardedRun(ShardWorker):
         steps = -(-size // (self._workers * self._chain.shard_rows))
         edges = np.linspace(0, size, steps * self._workers + 1).astype(int).tolist()
         shards = list(pairwise(edges))
-        scored = self._chain.split.scored(self._data, size)
+        scored = self._chain.scored_rows(size).scored
         total, done, self._assessed, self._fault = Cost(), [], [], ""
         began, assessing = time.perf_counter(), 0.0
         for first in range(0, len(shards), self._workers):

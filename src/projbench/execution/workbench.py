@@ -18,6 +18,7 @@ from projbench.data.split import Split
 from projbench.errors import InputError
 from projbench.execution.clock import Cost, measure
 from projbench.execution.hardware import cpu_model, describe_hardware, gpu_model
+from projbench.execution.imports import Hashes, ImportLog
 from projbench.methods.base import Context, Method
 from projbench.methods.outputs import checked_layout, on_host, seed_globally
 from projbench.methods.variant import Variant
@@ -42,12 +43,13 @@ class Workbench:
         self._model: Any = None
         self._warm_model: Any = None
         self._true_labels: Any = None
+        self._imports = ImportLog()
 
     def begin(self, variant: Variant, context: Context) -> dict[str, Any]:
         """Load the method's library, and say what it will run on."""
         start = time.perf_counter()
         self.clear()
-        self._variant = variant
+        self._variant, self._home = variant, variant.method.import_folder()
         if reason := variant.method.unavailable():
             raise Unusable(reason)
         self._synchronize = cuda_synchronizer() if context.device == "cuda" else None
@@ -126,6 +128,9 @@ class Workbench:
         cost, layout = measure(ready, self.rows, self._synchronize)
         return cost, checked_layout(layout, len(self.rows))
 
+    def loaded_code(self) -> Hashes:
+        return self._imports.hashes(self._home)
+
     def export_model(self) -> bytes:
         """For the other workers of a sharded trial; it is never stored."""
         return cloudpickle.dumps((self._model, self._true_labels))
@@ -162,20 +167,15 @@ class Workbench:
 
     def score(self, layouts: dict[str, np.ndarray], options: dict[str, Any]) -> dict[str, Any]:
         with _importing():
-            from projbench.metrics.scoring import score_layouts
+            from projbench.metrics.scorer import Scorer
 
         try:
-            scores = score_layouts(self.rows, layouts, self.labels, **options)
+            scores = Scorer(self.rows, layouts, self.labels, **options).estimates()
         except InputError as error:
             raise Unusable(str(error)) from error
-        except Exception:
-            if options["device"] == "cpu":
-                raise
-            # Triton may lack a C compiler, or the card memory; the scores are the same anywhere.
-            return self.score(layouts, options | {"device": "cpu"})
         return {
             key: {name: estimate.to_json() for name, estimate in estimates.items()}
-            for key, estimates in scores.items()
+            for key, estimates in zip(layouts, scores, strict=True)
         }
 
     def unload(self) -> None:
@@ -200,7 +200,7 @@ class Workbench:
         return model
 
     def _build(self, method: Method, context: Context) -> Any:
-        seed_globally(context.seed)
+        seed_globally(context.seed, context.device)
         return method.build(context)
 
     def _charge_warmup(self, start: float) -> None:

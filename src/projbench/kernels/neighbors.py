@@ -25,7 +25,7 @@ class NeighborGraph(NamedTuple):
 
     order: Tensor
     indices: Tensor  # int32, in the graph's numbering, in no particular order
-    distances: Tensor  # squared, in a common arbitrary unit
+    distances: Tensor  # squared, each row in an arbitrary unit
     recall: float  # 1 when exact, else as found on the sampled rows
 
 
@@ -36,11 +36,21 @@ def neighbor_graph(rows: Tensor, k: int, seed: int, exact: bool | None = None) -
         exact = size**2 * (width + 100) <= exact_budget(rows.device)
     with full_precision(rows.device):
         graph, factors = _search(rows, k, seed, exact, torch.float32)
-        # Tight groups far from the centre drown in float32's rounding.
-        if torch.any(graph.distances.amax(dim=1) < factors[:, -1] * 2.0**-14):
-            del graph, factors
+        # Tight groups far from the centre drown in float32's rounding, and beside one enormous
+        # value, the others' squares fall below its range.
+        reach, radii = graph.distances.amax(dim=1), factors[:, -1]
+        if torch.any(reach < radii * 2.0**-14) or radii.median() < 2.0**-60:
+            del graph, factors, radii
             graph, _ = _search(rows, k, seed, exact, torch.float64)
+            _into_float32_range(graph.distances)
     return graph._replace(distances=graph.distances.clamp_min_(0).float())
+
+
+def _into_float32_range(distances: Tensor) -> None:
+    for block in distances.split(2**16):
+        usual = block.clamp_min_(0).median(dim=1, keepdim=True).values
+        unit = usual.where(usual > 0, block.amax(dim=1, keepdim=True)).clamp_min_(1e-300)
+        block.div_(unit).clamp_max_(1e15)
 
 
 def exact_budget(device: torch.device) -> float:
@@ -72,7 +82,9 @@ def _search(
 def _centred_factors(rows: Tensor, sample: Tensor, dtype: torch.dtype) -> Tensor:
     centre = rows[sample].median(dim=0).values.to(torch.promote_types(rows.dtype, dtype))
     low, high = rows.aminmax()
-    unit = 2.0 ** -math.frexp(float(high) - float(low))[1]  # keeps squares within range
+    # Keeps squares within range. In float64 the largest go near its top, to leave room below.
+    top = 498 if dtype == torch.float64 else 0
+    unit = 2.0 ** min(1000, top - math.frexp(float(high) - float(low))[1])
     factors = rows.new_empty(len(rows), rows.shape[1] + 2, dtype=dtype)
     step = _block_rows(rows.device, rows.shape[1])
     for part, result in zip(rows.split(step), factors.split(step), strict=True):

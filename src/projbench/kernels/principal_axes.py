@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from projbench.kernels.outliers import far_rows
 from projbench.kernels.products import full_precision, row_products
 
 _SAMPLE_ROWS = 20_000
@@ -12,6 +13,8 @@ def principal_axes(rows: Tensor, generator: torch.Generator) -> tuple[Tensor, Te
     """By subspace iteration on a sample: ``(rows - centre) / unit @ axes`` are the components."""
     chosen = torch.randperm(len(rows), generator=generator)[:_SAMPLE_ROWS].to(rows.device)
     sample = rows[chosen]
+    if (far := far_rows(sample)).any():
+        sample = sample[~far]
     centre = sample.mean(dim=0)
     unit = sample.sub_(centre).abs().max().clamp_min(1e-30)
     sample = sample.div_(unit).float()

@@ -4,6 +4,7 @@ Adapters import their library only inside ``build``, so that listing and plannin
 """
 
 import hashlib
+import os
 from dataclasses import dataclass, fields
 from functools import cache
 from importlib import metadata
@@ -26,6 +27,7 @@ class Context:
     threads: int = 1
     device: str = "cpu"
     classes: int | None = None
+    partly_labelled: bool = False
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -79,6 +81,22 @@ class Method:
         """If it learnt clusters: a function from (rows, labels) to what it should predict."""
         return None
 
+    def import_folder(self) -> str | None:
+        """A folder that it adds to the import path."""
+        return None
+
+    def code_files(self) -> list[Path]:
+        """The user's Python files that it may read."""
+        return []
+
+    def named_paths(self) -> list[str]:
+        """Its parameters' values that could be files or folders."""
+        return []
+
+    def files_read(self) -> list[Path]:
+        named = (Path(name).expanduser() for name in self.named_paths())
+        return [*self.code_files(), *filter(os.path.isfile, named)]
+
     def versions(self) -> dict[str, str]:
         return {name: found for name in ("numpy", *self.libraries) if (found := version(name))}
 
@@ -87,7 +105,6 @@ class Method:
         return hash_sources(str(adapter), *self.sources)
 
 
-@cache
 def version(distribution: str) -> str | None:
     try:
         return metadata.version(distribution)

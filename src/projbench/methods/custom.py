@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 import sys
 import tokenize
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from projbench.errors import InputError, unknown_name
+from projbench.errors import InputError, install_command, unknown_name
 from projbench.methods.base import Context, Method, version
 from projbench.methods.user_code import enter_folder, make_importable, survey, travelling
 
@@ -59,7 +60,7 @@ class Custom(Method):
         try:
             found = self._load()
         except ModuleNotFoundError as error:
-            self.missing = f"{error.name} is not installed: pip install the package that has it"
+            self.missing = f"{error.name} is not installed: {install_command('PACKAGE')}"
             return None
         except InputError:
             raise
@@ -85,6 +86,17 @@ class Custom(Method):
     def unavailable(self) -> str | None:
         return self.missing
 
+    def import_folder(self) -> str | None:
+        return self.home if self.source or self.companions else None
+
+    def code_files(self) -> list[Path]:
+        home = Path(self.home)
+        return [*home.glob("*.py"), *(home / name for name, _ in self.companions)]
+
+    def named_paths(self) -> list[str]:
+        # A separator, such as "/" or ".", is a path by accident.
+        return [text for text in _texts(self.params) if re.match(r"(?!~[^/]).*\w", text)]
+
     def versions(self) -> dict[str, str]:
         names = ("numpy", *self.distributions)
         return {name: found for name in names if (found := version(name))}
@@ -93,8 +105,8 @@ class Custom(Method):
         return self.code_hash
 
     def _load(self) -> Any:
-        if self.source or self.companions:
-            enter_folder(self.home)
+        if folder := self.import_folder():
+            enter_folder(folder)
         make_importable(self.companions)
         module = import_module(self.place) if self.source is None else _run(self.source, self.place)
         try:
@@ -102,6 +114,13 @@ class Custom(Method):
         except AttributeError:
             classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
             raise unknown_name(f"class in {self.place}:", self.class_name, classes) from None
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
 
 
 @cache

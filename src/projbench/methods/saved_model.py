@@ -10,9 +10,10 @@ from typing import IO, Any
 import cloudpickle
 import numpy as np
 
+from projbench.data.arrays import Ranges
 from projbench.errors import InputError
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,13 @@ class Model:
     distance: str
     features: int
     columns: tuple[str, ...]  # empty if they had no names
+    ranges: Ranges | None = None  # what its training rows were scaled by
+    format: int = _FORMAT  # the first did not keep the ranges
 
     def save(self, file: IO[bytes]) -> None:
-        about = {name: value for name, value in vars(self).items() if name != "estimator"}
+        about = {
+            name: value for name, value in vars(self).items() if name not in ("estimator", "ranges")
+        }
         if plain := _as_layers(self.estimator):
             about["activation"], arrays = plain
         else:
@@ -32,7 +37,8 @@ class Model:
             if module.startswith("projbench_user_"):  # its file may be gone by the time it is used
                 cloudpickle.register_pickle_by_value(sys.modules[module])
             arrays = {"pickle": np.frombuffer(cloudpickle.dumps(self.estimator), np.uint8)}
-        np.savez(file, allow_pickle=False, about=json.dumps(about | {"format": _FORMAT}), **arrays)
+        arrays |= self.ranges._asdict() if self.ranges else {}
+        np.savez(file, allow_pickle=False, about=json.dumps(about), **arrays)
 
     @classmethod
     def load(cls, path: Path, device: str, trust: bool) -> "Model":
@@ -44,7 +50,7 @@ class Model:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} is not a model that --save-model wrote.") from error
-        if about.pop("format") != _FORMAT:
+        if about["format"] not in range(1, _FORMAT + 1):
             raise InputError(f"{path} is from a newer projbench. Upgrade.")
         if "pickle" not in arrays:
             estimator = _Layers(arrays, about.pop("activation"), device)
@@ -55,7 +61,8 @@ class Model:
                 f"{path} holds a pickle of {about['spec']}, and loading one can run any code. "
                 "If you know where it came from, pass --trust-model."
             )
-        return cls(estimator, **about | {"columns": tuple(about["columns"])})
+        ranges = Ranges(arrays["low"], arrays["span"]) if "span" in arrays else None
+        return cls(estimator, ranges=ranges, **about | {"columns": tuple(about["columns"])})
 
 
 class _Layers:

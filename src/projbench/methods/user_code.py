@@ -1,4 +1,4 @@
-"""What a user's method is made of, so that its stored results go stale when any of it changes."""
+"""What a user's method is made of, as far as that shows before it runs."""
 
 import ast
 import hashlib
@@ -47,15 +47,24 @@ def enter_folder(home: str) -> None:
     """Its modules go after installed ones, but before their namesakes beside other methods."""
     if _homes[-1:] == [home]:
         return
-    others = [place for place in dict.fromkeys([*_homes, str(Path.cwd())]) if place != home]
+    others = _other_homes(home)
     for name, module in list(sys.modules.items()):
         top, file = name.partition(".")[0], str(getattr(module, "__dict__", {}).get("__file__"))
         elsewhere = file.startswith(tuple(f"{place}/{top}" for place in others))
         if elsewhere and (Path(home, f"{top}.py").exists() or Path(home, top).is_dir()):
             del sys.modules[name]
-    behind = [place for place in others if place in sys.path[1:]]
-    sys.path[:] = [*(place for place in sys.path if place not in [home, *behind]), home, *behind]
+    sys.path[:] = import_path(home, sys.path)
     _homes.append(home)
+
+
+def import_path(home: str, path: list[str]) -> list[str]:
+    """``path`` as a method from that folder has it."""
+    behind = [place for place in _other_homes(home) if place in path[1:]]
+    return [*(place for place in path if place not in [home, *behind]), home, *behind]
+
+
+def _other_homes(home: str) -> list[str]:
+    return [place for place in dict.fromkeys([*_homes, str(Path.cwd())]) if place != home]
 
 
 @cache
@@ -100,7 +109,15 @@ def _imported(text: bytes) -> set[str]:
                 names += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 names.append(node.module)
-    return {name.partition(".")[0] for name in names}
+            elif isinstance(node, ast.Call):
+                match node.func, node.args:
+                    case (
+                        ast.Name("import_module" | "__import__")
+                        | ast.Attribute(_, "import_module"),
+                        [ast.Constant(str(name)), *_],
+                    ):
+                        names.append(name)
+    return {name.partition(".")[0] for name in names} - {""}
 
 
 def _local_files(name: str) -> list[Path]:

@@ -115,6 +115,12 @@ class Variant:
         return cls(target, requested, method, name, label, mode, supervised=supervised)
 
     @property
+    def hidden_class(self) -> str | None:
+        """A user's class, if it goes by another name."""
+        found = getattr(self.method, "class_name", None)
+        return None if found == self.name else found
+
+    @property
     def spec(self) -> str:
         return format_spec(self.target, {k: v for k, v in self.requested.items() if k != "name"})
 
@@ -139,4 +145,6 @@ class Variant:
             return f"{self.name} runs only with device {self.devices[0]}"
         if self.supervised and context.classes is None:
             return f"{self.name} is supervised and the data has no labels: pass --label"
+        if self.supervised and context.partly_labelled:
+            return f"{self.name} is supervised and some rows have no label: label or remove them"
         return self.method.skip_reason(context)

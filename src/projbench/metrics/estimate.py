@@ -12,13 +12,15 @@ _Z = 1.959964
 class Estimate:
     """``low`` and ``high`` bound a 95% interval, and equal ``value`` when it is exact.
 
-    A score that is undefined has NaN in all three, and says why in ``reason``.
+    A score that is undefined has NaN in all three, and says why in ``reason``. ``unlabelled``
+    counts the rows that a label metric left out.
     """
 
     value: float
     low: float
     high: float
     reason: str = ""
+    unlabelled: int = 0
 
     @classmethod
     def exact(cls, value: float) -> "Estimate":
@@ -31,7 +33,8 @@ class Estimate:
     def to_json(self) -> dict[str, float | str | None]:
         if self.reason:
             return {"value": None, "low": None, "high": None, "reason": self.reason}
-        return {"value": self.value, "low": self.low, "high": self.high}
+        left_out = {"unlabelled": self.unlabelled} if self.unlabelled else {}
+        return {"value": self.value, "low": self.low, "high": self.high, **left_out}
 
 
 def mean_of_rows(values: np.ndarray, population: int) -> Estimate:

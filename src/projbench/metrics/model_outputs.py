@@ -1,10 +1,12 @@
 """Metrics of what some methods give besides a layout. Both are cheap, so always exact."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from projbench.data.arrays import dense, unit_rows
+from projbench.data.labels import is_missing
 from projbench.errors import InputError
 from projbench.metrics.estimate import Estimate
 
@@ -24,4 +26,6 @@ def inverse_mse(rows: Any, reconstruction: Any, cosine: bool = False) -> Estimat
 def label_accuracy(labels: np.ndarray, predicted: np.ndarray) -> Estimate:
     if (labels.dtype.kind == "U") != (predicted.dtype.kind == "U"):
         raise InputError("The labels and the predicted labels must both be text, or both numbers.")
-    return Estimate.exact(np.mean(labels == predicted))
+    known = ~is_missing(labels)
+    accuracy = Estimate.exact(np.mean(labels[known] == predicted[known]))
+    return replace(accuracy, unlabelled=int((~known).sum()))

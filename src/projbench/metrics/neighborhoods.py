@@ -9,7 +9,6 @@ class Neighborhoods(NamedTuple):
     """A row per query and a column per neighbour, nearest first."""
 
     size: int  # rows in all
-    layout_neighbors: np.ndarray
     data_ranks: np.ndarray  # of the layout's neighbours, in the data
     layout_ranks: np.ndarray  # of the data's neighbours, in the layout
     rough_ranks: np.ndarray | None  # like data_ranks, but estimated, and for many more rows
@@ -27,12 +26,6 @@ def continuity(found: Neighborhoods, k: int) -> np.ndarray:
 
 def knn_recall(found: Neighborhoods, k: int) -> np.ndarray:
     return (found.data_ranks[:, :k] <= k).mean(axis=1)
-
-
-def neighborhood_hit(
-    found: Neighborhoods, k: int, labels: np.ndarray, queries: np.ndarray
-) -> np.ndarray:
-    return (labels[found.layout_neighbors[:, :k]] == labels[queries, None]).mean(axis=1)
 
 
 def rank_score(ranks: np.ndarray, size: int) -> np.ndarray:

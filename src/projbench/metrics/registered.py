@@ -20,15 +20,9 @@ def plugin_score(
     metric, rows = load_plugin("metrics", name), dense(rows)
     given = [unit_rows(rows) if cosine else rows, as_matrix(layout, "the layout"), labels]
     try:
-        found = metric(*(None if array is None else _read_only(array) for array in given))
+        found = metric(*(None if array is None else array.copy() for array in given))
         estimate = found if isinstance(found, Estimate) else Estimate.exact(found)
     except Exception as error:
         return Estimate.undefined(f"it raised {error!r}")
     usable = estimate.reason or math.isfinite(estimate.value)
     return estimate if usable else Estimate.undefined(f"it returned {estimate.value}")
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -8,17 +8,25 @@ from projbench.metrics.estimate import Estimate, from_influence
 
 
 def shepard_correlations(
-    data: Space, layouts: list[Space], pairs: int | None, rng: np.random.Generator
+    data: Space,
+    layouts: list[Space],
+    scored: np.ndarray,
+    pairs: int | None,
+    rng: np.random.Generator,
 ) -> list[Estimate]:
-    """Over all pairs if ``pairs`` is None, else over that many.
+    """Over all pairs of a ``scored`` position and any other if ``pairs`` is None, else that many.
 
     Each sampled pair is drawn on its own from all pairs, so the draws are independent even when
     they share a row, which the pairs among a set of sampled rows would not be.
     """
     if pairs is None:
         first, second = torch.triu_indices(data.size, data.size, 1, device=data.device)
+        if len(scored) < data.size:  # a pair counts once for each end that is scored
+            is_scored = torch.from_numpy(np.bincount(scored, minlength=data.size)).to(data.device)
+            counts = is_scored[first] + is_scored[second]
+            first, second = first.repeat_interleave(counts), second.repeat_interleave(counts)
     else:
-        drawn = rng.integers(data.size, size=pairs)
+        drawn = scored[rng.integers(len(scored), size=pairs)]
         other = (drawn + rng.integers(1, data.size, size=pairs)) % data.size
         first, second = torch.from_numpy(np.stack([drawn, other])).to(data.device)
 

@@ -16,9 +16,11 @@ class StreamedSpace(Space):
 
     may_reside = False
 
-    def __init__(self, rows: Shards, device: torch.device) -> None:
+    def __init__(self, rows: Shards, device: torch.device, cosine: bool) -> None:
         self._held: tuple[Tensor, Tensor] | None = None
-        super().__init__(rows, np.arange(len(rows)), device, float(np.abs(rows[:1000]).max()))
+        super().__init__(
+            rows, np.arange(len(rows)), device, float(np.abs(rows[:1000]).max()), cosine
+        )
 
     def expect(self, positions: Tensor) -> None:
         if self._slots(positions) is None:

@@ -15,9 +15,10 @@ _NO_DISTANCES = Estimate.undefined("all rows of the data are equal")
 
 
 class ExactStress:
-    """Adds up every pair as the distance scan's blocks go by."""
+    """Adds up every pair of a query and another row as the distance scan's blocks go by."""
 
-    def __init__(self, layouts: list[Space]) -> None:
+    def __init__(self, layouts: list[Space], queries: np.ndarray) -> None:
+        self._queries = torch.from_numpy(queries).to(layouts[0].device)
         self._points = [
             layout.centred(layout.take(torch.arange(layout.size, device=layout.device)))
             for layout in layouts
@@ -28,8 +29,8 @@ class ExactStress:
         add_up = hot_loops(block.device).stress_sums
         height, width = block.shape
         for sums, points in zip(self._sums, self._points, strict=True):
-            queries, columns = points[first : first + height], points[column : column + width]
-            sums += weight * add_up(block, queries, columns)
+            queries = points[self._queries[first : first + height]]
+            sums += weight * add_up(block, queries, points[column : column + width])
 
     def estimates(self) -> list[Estimate]:
         return [
@@ -38,7 +39,9 @@ class ExactStress:
         ]
 
 
-def sampled_stress(data: Space, layout: Space, pairs: int, rng: np.random.Generator) -> Estimate:
+def sampled_stress(
+    data: Space, layout: Space, scored: np.ndarray, pairs: int, rng: np.random.Generator
+) -> Estimate:
     """From independent pairs, drawn more often where a row lies far out and weighted back.
 
     One far outlier can carry most of the sums, and a uniform sample would miss it and be sure of
@@ -51,7 +54,8 @@ def sampled_stress(data: Space, layout: Space, pairs: int, rng: np.random.Genera
     steps = chance.cumsum()
     first = np.searchsorted(steps, rng.random(pairs) * steps[-1])
     second = (first + rng.integers(1, data.size, size=pairs)) % data.size
-    weight = 1 / (chance[first] + chance[second])
+    is_scored = np.bincount(scored, minlength=data.size)
+    weight = (is_scored[first] + is_scored[second]) / 2 / (chance[first] + chance[second])
     ends = torch.from_numpy(np.stack([first, second])).to(data.device)
     d, e = (space.squared_distances(*ends).sqrt().cpu().numpy() for space in (data, layout))
     dd, de, ee = (float(np.mean(weight * product)) for product in (d * d, d * e, e * e))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from projbench.analysis.verdicts import LEAST_REPEATS, leaders, payoffs
+from projbench.analysis.verdicts import LEAST_REPEATS, Loss, leaders, losses, payoffs
 from projbench.metrics.catalogue import describe_metric
 from projbench.report.formats import number_text, rough_size_text, score_text, size_text
 from projbench.report.tables import Table
@@ -27,11 +27,16 @@ def find(trials: pd.DataFrame, metrics: list[str]) -> Findings:
     for measure in ["total_s", *metrics]:
         if cells := list(ranked[ranked["measure"] == measure].itertuples()):
             sentences.append(_leader_sentence(measure, cells))
+            if measure == "total_s":
+                last, rivals = cells[-1], list(trials["curve"].unique())
+                lost = losses(trials, last.leader, rivals, metrics, last.n_samples)
+                sentences[-1] += _loss_text(last.leader, lost)
     if len(ranked):
         tables.append(_leader_table(ranked))
     if len(crossings):
+        crossings["text"] = [_payoff_text(row, trials, metrics) for row in crossings.itertuples()]
         sentences += _payoff_sentences(crossings, trials)
-        rows = [[row.trained, row.direct, _payoff_text(row)] for row in crossings.itertuples()]
+        rows = crossings[["trained", "direct", "text"]].to_numpy().tolist()
         tables.append(
             Table("payoff", ["Trained method", "Against", "Does its setup pay off?"], rows)
         )
@@ -62,7 +67,18 @@ def _outcome(cell: Any) -> str:
         return f"only {cell.leader} finished"
     if cell.decided:
         return cell.leader
-    return "too few repeats to say" if cell.repeats < LEAST_REPEATS else "too close to call"
+    if cell.repeats < LEAST_REPEATS:
+        return "too few repeats to say"
+    return "a tie" if cell.tied else "too close to call"
+
+
+def _loss_text(curve: str, lost: list[Loss]) -> str:
+    parts = [
+        f"{describe_metric(loss.metric).title.lower()} {score_text(loss.value)} against "
+        f"{score_text(loss.rival_value)} for {loss.rival} at {size_text(loss.size)} rows"
+        for loss in lost
+    ]
+    return f" But the layout of {curve} is worse: {'; '.join(parts)}." * bool(lost)
 
 
 def _leader_sentence(measure: str, cells: list[Any]) -> str:
@@ -99,12 +115,12 @@ def _payoff_sentences(crossings: pd.DataFrame, trials: pd.DataFrame) -> list[str
     furthest = direct[direct["n_samples"] == direct["n_samples"].max()]
     strongest = furthest.groupby("curve")["total_s"].median().idxmin()
     return [
-        f"Setup of {row.trained}, against {row.direct}: {_payoff_text(row)}"
+        f"Setup of {row.trained}, against {row.direct}: {row.text}"
         for row in crossings[crossings["direct"] == strongest].head(_MOST_SENTENCES).itertuples()
     ]
 
 
-def _payoff_text(row: Any) -> str:
+def _payoff_text(row: Any, trials: pd.DataFrame, metrics: list[str]) -> str:
     largest = size_text(row.largest)
     if pd.isna(row.crossing):
         medians = f"its median time is still the higher at {largest} rows"
@@ -119,4 +135,6 @@ def _payoff_text(row: Any) -> str:
     else:
         why = "too few repeats to say" if row.repeats < LEAST_REPEATS else "too close to call"
         text = f"{why}; {medians}"
-    return f"{text}.{_MIXED * row.mixed_devices}"
+    faster = pd.notna(row.crossing)
+    lost = losses(trials, row.trained, [row.direct], metrics, row.largest) if faster else []
+    return f"{text}.{_MIXED * row.mixed_devices}{_loss_text(row.trained, lost)}"

@@ -22,8 +22,9 @@ from projbench.report.pictures import layout_picture
 from projbench.report.probe_section import probe_number, probe_sections, probe_table
 from projbench.report.sections import axis_sections, dataset_section, headline_metrics
 from projbench.report.tables import Table
+from projbench.results.merging import merged_results
 from projbench.results.store import Store, atomic_write, write_text
-from projbench.results.table import as_csv, load_results
+from projbench.results.table import as_csv
 
 _MOST_PICTURES = 100
 
@@ -33,9 +34,7 @@ def write_report(
 ) -> Path:
     """Write ``out/report.html``; with ``export``, also each figure and table as files."""
     stores = [Store(folder) for folder in folders]
-    tables = [load_results(store.folder).assign(run=i) for i, store in enumerate(stores)]
-    table = pd.concat(tables, ignore_index=True)
-    table = with_curves(table.drop_duplicates(["key", "finished", "total_s", "k"]))
+    table = with_curves(merged_results(stores))
     if table.empty:
         raise InputError(f"No trial has ended in {', '.join(map(str, folders))} yet.")
     suites = [store.manifest()["suite"] for store in stores]
@@ -48,6 +47,7 @@ def write_report(
         sections += axis_sections(measured, looks)
     findings = [find(trials, headline_metrics(trials)) for trials in by_dataset]
     probes = pd.concat([load_probes(s.folder).assign(run=i) for i, s in enumerate(stores)])
+    probes = probes.drop_duplicates([name for name in probes if name != "run"])
     if probes.groupby(["probe", "subject", "curve"])["run"].nunique().max() > 1:
         probes["curve"] += " in run " + (probes["run"] + 1).astype(str)
     published = against_published(table, [suite["published"] for suite in suites])

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 _SIDE = 300
 _SHEPARD_SIDE = 180
+_UNLABELLED_GREY = 200
 _MOST_POINTS = 1_000_000  # they are in random order, and more would change no pixel
 # Tol's muted and bright sets.
 _CLASS_COLORS = np.array(
@@ -41,9 +42,12 @@ def layout_picture(
     span = 1.1 * float((high - low).max()) or 1.0
     classes = np.zeros(len(layout), int) if labels is None else labels[:_MOST_POINTS]
     place = (layout - (low + high) / 2) / span + 0.5
-    picture = _density(place, _CLASS_COLORS[classes % len(_CLASS_COLORS)], side)
+    colors = np.where(
+        classes[:, None] < 0, _UNLABELLED_GREY, _CLASS_COLORS[classes % len(_CLASS_COLORS)]
+    )
+    picture = _density(place, colors, side)
     if whole:  # a class of one row, such as an outlier, would be lost among the rest
-        for x, y in place[np.bincount(classes)[classes] == 1][:3] * side:
+        for x, y in place[np.bincount(classes + 1)[classes + 1] == 1][:3] * side:
             ImageDraw.Draw(picture).circle((x + 1, side - 2 - y), 5, outline="#D55E00", width=2)
     return _data_url(picture.quantize(128))
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from projbench.analysis.published import teacher_gaps
+from projbench.analysis.verdicts import LEAST_QUALITY, LEAST_TIME
 from projbench.report.formats import score_text, size_text
 from projbench.report.tables import Table
 from projbench.results.store import Store
@@ -22,6 +23,7 @@ def protocol(ok: pd.DataFrame) -> str:
     trained, repeats = ok["mode"] == "trained", ok["seed"].nunique()
     scored = ok.filter(like="_low").to_numpy() != ok.filter(like="_high").to_numpy()
     sampled = (scored & ok.filter(like="_low").notna().to_numpy()).any()
+    among_some = (ok["n_ranked"] < ok["n_real"]).any()
     own_rows = (ok["scored_on"] == "training").any()
     sentences = {
         f"Measurements were made with projbench on {each('hardware')}, with {each('threads')} "
@@ -39,14 +41,19 @@ def protocol(ok: pd.DataFrame) -> str:
         "slowest worker; their memory is that of one worker.": ok["workers"].notna().any(),
         "Past a data set's real rows, more were interpolated between neighbours; these were timed "
         "but never scored.": (ok["n_samples"] > ok["n_real"]).any(),
-        f"Quality was scored with k = {each('k')} "
+        f"Quality was scored with k = {each('k')}.": True,
+        "Ranks were taken among all the real rows of a layout.": not among_some,
+        "Some layouts were scored on a part of their real rows, ranked among themselves; the "
+        "table's n_scored says how many.": among_some,
+        "Trained methods were scored on "
         + (
-            "on the training rows where so marked." if own_rows else "on rows unseen in training."
-        ): True,
+            "their training rows where so marked." if own_rows else "the rows unseen in training."
+        ): trained.any(),
         "Where exact scores would take too long, they were estimated from sampled rows or pairs, "
-        "with 95% intervals; a sampled row was ranked against all scored rows.": sampled,
+        "with 95% intervals; a sampled row was ranked against all the others.": sampled,
         "A method is called fastest or best only if the 95% interval of its paired difference from "
-        "every other, over at least three seeds, excludes zero.": True,
+        "every other, over at least three seeds, excludes zero, and the difference is at least "
+        f"{LEAST_TIME:.0%} in time or {LEAST_QUALITY:g} in a score.": True,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
@@ -56,7 +63,12 @@ def facts(ok: pd.DataFrame, stores: list[Store]) -> Table:
     versions = {item for text in ok["versions"].unique() for item in json.loads(text).items()}
     data = {name: info["note"] for m in manifests for name, info in m["datasets"].items()}
     suites = [
-        str(Path(manifest.get("folder", store.folder.absolute().name), "suite.yaml"))
+        str(
+            Path(
+                manifest.get("folder", store.folder.absolute().name),
+                manifest.get("suite_file", "suite.yaml"),
+            )
+        )
         for manifest, store in zip(manifests, stores, strict=True)
     ]
     found: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """A layout as a file to take away, with each row's ID."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +15,27 @@ from projbench.results.table import FORMULA_START
 _SUFFIXES = (".npy", ".csv", ".tsv", ".parquet")
 
 
-def check_layout_path(path: Path) -> None:
+def layout_outputs(path: Path) -> list[Path]:
+    """An array has no room for IDs, so they go beside it, in NAME.ids.npy."""
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"Cannot write {path}: end its name with {', '.join(_SUFFIXES)}.")
+    return [path, path.with_suffix(".ids.npy")] if path.suffix.lower() == ".npy" else [path]
 
 
 def write_layout(path: Path, layout: np.ndarray, ids: np.ndarray | None, name: str | None) -> None:
-    """An array has no room for IDs, so they go beside it, in NAME.ids.npy."""
     suffix = path.suffix.lower()
     if suffix == ".npy":
-        if ids is not None:
-            with atomic_write(path.with_suffix(".ids.npy")) as file:
-                np.save(file, ids.astype(str) if ids.dtype == object else ids, allow_pickle=False)
-        with atomic_write(path) as file:
+        _, beside = layout_outputs(path)
+        with (
+            nullcontext() if ids is None else atomic_write(beside) as id_file,
+            atomic_write(path) as file,
+        ):
             np.save(file, layout, allow_pickle=False)
+            if id_file and ids is not None:
+                np.save(
+                    id_file, ids.astype(str) if ids.dtype == object else ids, allow_pickle=False
+                )
+            beside.unlink(missing_ok=True)  # at no moment may older IDs stand beside this layout
         return
     columns = {"x": layout[:, 0], "y": layout[:, 1]}
     if ids is not None:

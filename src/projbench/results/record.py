@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-FORMAT = 3  # earlier ones lack the fields that have come since, whose defaults are right for them
+FORMAT = 4  # earlier ones lack the fields that have come since, whose defaults are right for them
 Status = Literal["ok", "skipped", "timeout", "out_of_memory", "failed"]
 
 
@@ -18,6 +18,7 @@ class TrialRecord:
     mode: str
     n_samples: int
     n_scored: int
+    n_ranked: int | None = None  # the rows that they are ranked among; n_scored before format 4
     n_features: int
     train_size: int | None
     repeat: int
@@ -68,6 +69,8 @@ class TrialRecord:
     memory_limit_mb: float  # the most that the run could offer a trial
     # Scores that need the trained model, and so are taken where it lives; None if unasked.
     model_scores: dict[str, float] | None = None
+    imports: str = ""  # names the store's list of the code that it loaded
+    given_files: dict[str, str] | None = None  # a hash for each path that a parameter names
 
 
 @dataclass(kw_only=True)
@@ -75,3 +78,6 @@ class ScoreRecord:
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # Estimate.to_json by metric
     message: str = ""
     failed: bool = False  # scoring broke, as opposed to being impossible for so few rows
+    # If given, these replace the trial's own, since a stored layout can be scored again.
+    n_scored: int | None = None
+    n_ranked: int | None = None

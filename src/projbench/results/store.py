@@ -4,17 +4,22 @@ import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import yaml
 
+from projbench.data.dataset import fingerprint
 from projbench.errors import InputError
 from projbench.results.record import FORMAT, ScoreRecord, TrialRecord
 
 _PARTIAL = ".partial"
+_RECORDS = ("trials", "layouts", "scores", "imports")
 _WRITTEN = (
     "report.html",
     "results.csv",
@@ -46,6 +51,19 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def scorings(manifest: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """How each of the folder's scoring IDs scored, the latest last."""
+    suite, latest = manifest["suite"], manifest["scoring"]
+    # Before format 4, there was no other way than among the unseen rows.
+    settings = {"k": suite["k"][0], "rank_among": suite.get("rank_among", "unseen")}
+    earlier = {name: how for name, how in manifest.get("scorings", {}).items() if name != latest}
+    return earlier | {latest: settings}
+
+
+def _as_yaml(suite: dict[str, Any]) -> str:
+    return yaml.safe_dump(suite, sort_keys=False)
+
+
 class Store:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
@@ -53,16 +71,16 @@ class Store:
     @contextmanager
     def owned(self) -> Iterator[None]:
         """Keep other runs out. The system drops the lock when its holder dies, however it dies."""
-        if not (self.exists() or (self.folder / ".lock").exists()):
-            for name in _WRITTEN:
-                if (self.folder / name).exists():
+        if not self._is_ours():
+            for name in ("run.json", *_WRITTEN):
+                if os.path.lexists(self.folder / name):
                     raise InputError(
                         f"{self.folder} is not projbench's folder, and this would overwrite its "
                         f"{name}. Choose another with --out."
                     )
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            lock = (self.folder / ".lock").open("w")
+            lock = (self.folder / ".lock").open("a")
         except OSError as error:
             raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from error
         with lock:
@@ -72,10 +90,27 @@ class Store:
                 raise InputError(
                     f"Another run is writing to {self.folder}. Wait, or choose another --out."
                 ) from None
-            for kind in "trials", "layouts", "scores":
+            for kind in _RECORDS:
                 for leftover in (self.folder / kind).glob(f".*{_PARTIAL}"):
                     leftover.unlink()
             yield
+
+    def outputs(self) -> list[Path]:
+        """All that a run may write, but for its suite, which finds a free name."""
+        files = ["run.json", *(name for name in _WRITTEN if "." in name and name != "suite.yaml")]
+        return [*(self.folder / name for name in files), *(self.folder / r / "*" for r in _RECORDS)]
+
+    def _is_ours(self) -> bool:
+        """A run's folder, or a merged report's. A lock alone may be any program's."""
+        if self.exists():
+            with suppress(ValueError, TypeError):
+                return {"format", "plan"} <= set(
+                    json.loads((self.folder / "run.json").read_bytes())
+                )
+            return (self.folder / "trials").is_dir()  # damaged, which reading it will say
+        with suppress(OSError), (self.folder / "report.html").open("rb") as page:
+            return b"<title>projbench: " in page.read(1000) and (self.folder / ".lock").exists()
+        return False
 
     def exists(self) -> bool:
         return (self.folder / "run.json").is_file()
@@ -90,6 +125,26 @@ class Store:
     def put_manifest(self, manifest: dict[str, Any]) -> None:
         self._write(self.folder / "run.json", manifest)
 
+    def suite_name(self, suite: dict[str, Any], being_read: Path | None) -> str:
+        """Where to write the suite: never over a file that was edited, or that this run reads."""
+        earlier = self.manifest() if self.exists() else {}
+        for name in (f"suite-{number}.yaml" if number > 1 else "suite.yaml" for number in count(1)):
+            path = self.folder / name
+            if not os.path.lexists(path):
+                break
+            text = path.read_bytes() if path.is_file() else None
+            ours = earlier and text == _as_yaml(earlier["suite"]).encode()
+            if text == _as_yaml(suite).encode() or (
+                ours and not (being_read and being_read.samefile(path))
+            ):
+                break
+        return name
+
+    def put_suite(self, name: str, suite: dict[str, Any]) -> None:
+        path, text = self.folder / name, _as_yaml(suite)
+        if not path.exists() or path.read_bytes() != text.encode():
+            write_text(path, text)
+
     def keys(self) -> list[str]:
         return sorted(path.stem for path in (self.folder / "trials").glob("*.json"))
 
@@ -103,6 +158,27 @@ class Store:
             with atomic_write(self._layout_path(record.key)) as file:
                 np.savez(file, allow_pickle=False, **arrays)
         self._write(self.folder / "trials" / f"{record.key}.json", asdict(record))
+
+    def supersede(self, record: TrialRecord) -> None:
+        """Move a stale trial to a key of its own, so that measuring it again loses nothing."""
+        key, old = fingerprint(asdict(record)), record.key
+        files = [self._layout_path(old), *self._score_paths(old)]
+        for path in (path for path in files if path.is_file()):
+            with atomic_write(path.with_name(path.name.replace(old, key))) as file:
+                file.write(path.read_bytes())
+        self.put_trial(replace(record, key=key))
+        for path in self.folder / "trials" / f"{old}.json", *files:
+            path.unlink(missing_ok=True)
+
+    def imports(self, name: str) -> dict[str, str] | None:
+        return (self._read(self.folder / "imports" / f"{name}.json") or {}).get("files")
+
+    def put_imports(self, hashes: dict[str, str]) -> str:
+        """Returns its name. Many trials share one, since it can list thousands of files."""
+        name = fingerprint(files := dict(sorted(hashes.items())))
+        if not (path := self.folder / "imports" / f"{name}.json").exists():
+            self._write(path, {"files": files})
+        return name
 
     def has_layout(self, key: str) -> bool:
         return self._layout_path(key).is_file()
@@ -124,6 +200,15 @@ class Store:
 
     def forget_scores(self, key: str, scoring: str) -> None:
         (self.folder / "scores" / f"{key}-{scoring}.json").unlink(missing_ok=True)
+
+    def _score_paths(self, key: str) -> list[Path]:
+        return [self.folder / "scores" / f"{key}-{scoring}.json" for scoring in self._scorings]
+
+    @cached_property
+    def _scorings(self) -> list[str]:
+        return list(
+            {path.stem.rpartition("-")[2] for path in (self.folder / "scores").glob("*.json")}
+        )
 
     def _layout_path(self, key: str) -> Path:
         return self.folder / "layouts" / f"{key}.npz"

@@ -10,9 +10,10 @@ import pandas as pd
 
 from projbench.errors import InputError
 from projbench.results.record import ScoreRecord, TrialRecord
-from projbench.results.store import Store, atomic_write, write_text
+from projbench.results.store import Store, atomic_write, scorings, write_text
 
-_COLUMNS = [field.name for field in fields(TrialRecord) if field.name != "model_scores"]
+_INTERNAL = ("model_scores", "imports", "given_files")
+_COLUMNS = [field.name for field in fields(TrialRecord) if field.name not in _INTERNAL]
 _SUFFIXES = {"": "value", "_low": "low", "_high": "high"}
 FORMULA_START = r"[=+\-@\t\r]"
 
@@ -25,18 +26,24 @@ def load_results(folder: str | Path, *, include_stale: bool = False) -> pd.DataF
     store = Store(folder)
     manifest = store.manifest()
     planned = dict.fromkeys(manifest["plan"])
-    rows = []
+    rows, settings, known = [], [], scorings(manifest)
     for key in planned | dict.fromkeys(store.keys() if include_stale else []):
         if record := store.trial(key):
-            scores = store.scores(key, manifest["scoring"]) if record.status == "ok" else None
+            # An earlier run's trial keeps the last scores that it was given.
+            names = [manifest["scoring"]] if key in planned else list(reversed(known))
+            stored = ((name, store.scores(key, name)) for name in names if record.status == "ok")
+            name, scores = next((pair for pair in stored if pair[1]), (names[0], None))
             rows.append(_row(record, scores or ScoreRecord(), manifest["suite"]["metrics"]))
+            settings.append(known[name])
     found = dict.fromkeys(name for row in rows for name in row)
     metrics = [name + suffix for name in manifest["suite"]["metrics"] for suffix in _SUFFIXES]
     numbers = list(dict.fromkeys([*metrics, *(name for name in found if name not in _COLUMNS)]))
     first = _COLUMNS.index("teacher_s")
     table = pd.DataFrame(rows, columns=[*_COLUMNS[:first], *numbers, *_COLUMNS[first:]])
     table = table.astype(_number_types() | dict.fromkeys(numbers, "float64"))
-    table.insert(first, "k", manifest["suite"]["k"][0])
+    table = table.astype({"n_ranked": "int64"})
+    for name, kind in ("rank_among", "str"), ("k", "int64"):
+        table.insert(first, name, pd.Series([how[name] for how in settings], dtype=kind))
     table.insert(table.columns.get_loc("streamed_s"), "parallel_efficiency", _efficiency(table))
     table.insert(
         table.columns.get_loc("workers"), "rows_per_s", table["n_samples"] / table["project_s"]
@@ -53,7 +60,8 @@ def load_table_file(path: Path) -> pd.DataFrame:
     if not {"data_fingerprint", "spec", "status"} <= set(table):
         raise InputError(f"{path} is not a table that projbench wrote.")
     readings = ["setup_pace_s", "project_pace_s", "setup_handover_s", "project_handover_s"]
-    since_format_1 = {"probe": ""} | dict.fromkeys(["workers", *readings], float("nan"))
+    since_format_1 = {"probe": "", "n_ranked": table["n_scored"], "rank_among": "unseen"}
+    since_format_1 |= dict.fromkeys(["workers", *readings], float("nan"))
     return table.assign(**{name: v for name, v in since_format_1.items() if name not in table})
 
 
@@ -94,11 +102,15 @@ def _row(record: TrialRecord, scored: ScoreRecord, wanted: list[str]) -> dict[st
     row = {name: getattr(record, name) for name in _COLUMNS}
     row["params"] = json.dumps(record.params, sort_keys=True)
     row["versions"] = json.dumps(record.versions, sort_keys=True)
+    row["n_scored"] = scored.n_scored or record.n_scored
+    row["n_ranked"] = scored.n_ranked or record.n_ranked or record.n_scored
     notes = [record.message, scored.message]
     for name, estimate in scored.scores.items():
         row |= {name + suffix: estimate[part] for suffix, part in _SUFFIXES.items()}
         if "reason" in estimate:
             notes.append(f"{name} is undefined: {estimate['reason']}")
+        if "unlabelled" in estimate and "@" not in name:
+            notes.append(f"{name} leaves out {estimate['unlabelled']:,} rows with no label")
     for name, value in (record.model_scores or {}).items():
         row |= {name + suffix: value for suffix in _SUFFIXES if name in wanted}
     row["message"] = "; ".join(filter(None, notes))

@@ -1,5 +1,6 @@
 """From a suite's name or file, and the flags that override it, to a checked Suite."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ def load_suite(source: str | Path | Mapping[str, Any] | None = None, **overrides
     overrides = {key: _plain(value) for key, value in overrides.items() if value is not None}
     if source is None and not overrides.keys() & {"datasets", "methods", "sizes"}:
         source = "quick"
-    given = dict(source) if isinstance(source, Mapping) else _read(str(source)) if source else {}
+    given = _plain(source) if isinstance(source, Mapping) else _read(str(source)) if source else {}
     if overrides.get("label") and not overrides.get("datasets"):  # the flag beats the file
         for entry in given.get("datasets", []):
             if isinstance(entry, dict):
@@ -46,11 +47,21 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return str(value) if isinstance(value, Path) else value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def suite_file(source: object) -> Path | None:
+    """The file that ``load_suite`` reads for this source, if any."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    return builtin_suites().get(str(source)) or Path(source).expanduser()
 
 
 def _read(source: str) -> dict[str, Any]:
-    path = builtin_suites().get(source) or Path(source).expanduser()
+    path = suite_file(source)
+    assert path
     if not path.is_file():
         if path.suffix:
             raise InputError(f"There is no suite file {source}.")

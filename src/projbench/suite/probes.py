@@ -79,7 +79,7 @@ def _cases_on(data: Dataset, probe: str, suite: Suite) -> Iterator[Case]:
 
 
 def _dataset(rows: np.ndarray, labels: np.ndarray | None, origin: Dataset | None = None) -> Dataset:
-    classes = None if labels is None else len(np.unique(labels))
+    classes = None if labels is None else len(np.unique(labels[labels >= 0]))
     # A probe's own rows are rounded, since the last bits of a distance depend on the machine.
     mark = fingerprint(rows if origin else np.round(rows, 4).astype(np.float32), labels, "in order")
     data = Dataset("", mark, rows.shape[1], classes, rows, labels, note="a probe", in_order=True)

@@ -88,6 +88,7 @@ class Suite(BaseModel):
     score_on: Annotated[
         list[Literal["unseen", "training"]], BeforeValidator(_as_list), Field(min_length=1)
     ] = ["unseen"]
+    rank_among: Literal["all", "unseen"] = "all"
     workers: Annotated[
         list[Annotated[int, Field(ge=1, le=MAX_WORKERS)]],
         BeforeValidator(_items),
@@ -120,7 +121,7 @@ class Suite(BaseModel):
                 raise unknown_name("setting", key, cls.model_fields)
         return numbers_repaired(given)
 
-    @field_validator("distance", "device", mode="before")
+    @field_validator("distance", "device", "rank_among", mode="before")
     @classmethod
     def _known_choice(cls, value: Any, info: Any) -> Any:
         choices = cls.model_fields[info.field_name].annotation.__args__  # type: ignore[union-attr]

@@ -1,6 +1,8 @@
 """How a data set is named: ``mnist``, ``blobs[features=700]``, ``cells.csv[header=false]``."""
 
+import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,20 +60,27 @@ def parse_source(text: str) -> tuple[str, dict[str, Any]]:
     return source, parse_spec(f"data{options}")[1]
 
 
-def open_source(data: Any, label: Any = None, **options: Any) -> Table:
-    """For the commands that take one data set. It, and its label, may be in memory."""
-    given, named = None, isinstance(label, str | Path)
-    if isinstance(data, str | Path):
-        source, params = parse_source(str(data))
-        if not named and label is not None:
-            raise InputError("For a file, label is a column's name or another file.")
+def open_source(data: Any, label: Any = None, raw: bool = False, **options: Any) -> Table:
+    """For the commands that take one data set. It, and its label, may be in memory.
+
+    As in a suite, ``data`` may be a mapping of ``dataset`` and its options.
+    """
+    params = dict(data) if isinstance(data, Mapping) and "dataset" in data else {"dataset": data}
+    data = params.pop("dataset")
+    if isinstance(data, str | os.PathLike):
+        source, bracketed = parse_source(os.fspath(data))
+        params = bracketed | params
     else:
-        source, params, given = f"{IN_MEMORY}the data", {}, Given(data, None if named else label)
+        source = f"{IN_MEMORY}the data"
+    own = params.pop("label", None)
+    label = label if own is None else own
     if label is not None and source in DATASET_NAMES:
         raise InputError(f"{source} is built in and has its own labels; leave out --label.")
+    named = isinstance(label, str | os.PathLike | int)
     params |= {name: value for name, value in options.items() if value is not None}
     choice = DatasetChoice.of(source, params, {}, str(label) if named else None)
-    return open_rows(source, choice.params, choice.label, choice.scale == "minmax", given)
+    given = Given(data, None if named else label)
+    return open_rows(source, choice.params, choice.label, choice.scale == "minmax", given, raw)
 
 
 def set_aside_arrays(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Given]]:

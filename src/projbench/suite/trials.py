@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from projbench.data.dataset import Dataset, fingerprint
 from projbench.data.split import Split
@@ -18,6 +18,15 @@ from projbench.suite.schema import Suite
 MAX_TRIALS = 100_000
 _SHARD_VALUES = 2**26
 _LADDER = (1_000, 10_000, 100_000, 1_000_000)
+
+
+class ScoredRows(NamedTuple):
+    """A split's first ``scored`` rows are scored, by ranks among its first ``ranked``."""
+
+    dataset: str
+    split: Split
+    ranked: int
+    scored: int
 
 
 @dataclass(frozen=True)
@@ -38,18 +47,31 @@ class Chain:
     code: tuple[str, dict[str, str]]  # the method's source hash and its libraries' versions
     workers: int | None = None  # how many project its shards at once; None if it is not sharded
     probe: str = ""
+    real_rows: int | None = None  # in the data set; None if there is no end to them
+    partly_labelled: bool = False
+    rank_among: str = "all"
+    nodes_asked: str = ""  # the accelerator and custom resources, if any
 
     def context(self, size: int) -> Context:
-        rows = self.train_size or size
-        return Context(
-            rows, self.features, self.split.seed, self.threads, self.device, self.classes
-        )
+        job = self.train_size or size, self.features, self.split.seed, self.threads, self.device
+        return Context(*job, self.classes, self.partly_labelled)
+
+    def scored_rows(self, size: int) -> ScoredRows:
+        """Rule 7. Training rows come last in a trial's order, or first if they are to be scored."""
+        ranked = scored = min(size, self.real_rows or size)
+        if self.split.score_training:
+            scored = min(ranked, self.train_size or ranked)
+        elif self.real_rows and self.rank_among == "unseen":
+            ranked = scored = min(ranked, self.real_rows - self.split.pool)
+        elif self.real_rows:
+            scored = min(ranked, self.real_rows - (self.train_size or 0))
+        return ScoredRows(self.dataset, self.split, ranked, scored)
 
     def params(self, size: int) -> dict[str, Any]:
         return self.variant.method.settings(self.context(size))
 
     def key(self, size: int) -> str:
-        """Changes whenever the result could."""
+        """Of all that could change the result, what is known before the trial runs."""
         variant = self.variant
         return fingerprint(
             self.dataset,
@@ -65,7 +87,7 @@ class Chain:
             self.device,
             self.threads,
             self.code,
-            *filter(None, [self.workers]),
+            *filter(None, [self.workers, variant.hidden_class, self.nodes_asked]),
         )
 
     @cached_property
@@ -137,6 +159,12 @@ def _check_count(count: int) -> None:
 def _chain_maker(suite: Suite, variant: Variant, threads: int, gpus: bool) -> Callable[..., Chain]:
     code = (variant.method.source_hash(), variant.method.versions())
     device = variant.device_under(suite.device, gpus)
+    accelerator = suite.accelerator if device == "cuda" else None
+    asked = (
+        repr((accelerator, sorted(suite.resources.items())))
+        if accelerator or suite.resources
+        else ""
+    )
 
     def new(
         data: Dataset,
@@ -147,6 +175,8 @@ def _chain_maker(suite: Suite, variant: Variant, threads: int, gpus: bool) -> Ca
         **extra: Any,
     ) -> Chain:
         about_data = data.name, data.fingerprint, data.features, data.classes
+        extra |= {"real_rows": data.size, "partly_labelled": data.partly_labelled}
+        extra |= {"rank_among": suite.rank_among, "nodes_asked": asked}
         return Chain(
             *about_data, variant, split, repeat, train_size, device, threads, sizes, code, **extra
         )

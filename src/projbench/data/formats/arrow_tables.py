@@ -1,7 +1,7 @@
 """From Arrow's columns, which CSV, Parquet and data frames all become, to rows and labels."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,44 @@ _PART_VALUES = 2**20
 _CACHED_VALUES = 2**18
 
 # A number of rows, and how to get their feature columns.
-Piece = tuple[int, Callable[[], pa.Table]]
+type Piece = tuple[int, Callable[[], pa.Table]]
 
 
 def from_frame(frame: Any, options: ReadOptions, source: str) -> Table:
+    """pandas', or any other that Arrow can take."""
     try:
-        table = pa.Table.from_pandas(frame.rename(columns=str))
+        if hasattr(frame, "iloc"):
+            frame = frame.rename(columns=str)
+            sparse = [name for name, kind in frame.dtypes.items() if hasattr(kind, "fill_value")]
+            table = pa.Table.from_pandas(frame.assign(**{n: frame[n].to_numpy() for n in sparse}))
+        else:
+            table = pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"Cannot read {source}: {'; '.join(map(str, error.args))}.") from error
-    return from_arrow(table, roles_of(table.slice(0, SAMPLE_ROWS), options, source), source)
+    found = from_arrow(table, roles_of(table.slice(0, SAMPLE_ROWS), options, source), source)
+    return found._replace(pandas_index=stored_index(table.schema, len(table), table.column))
+
+
+def index_values(index: Any) -> np.ndarray:
+    return _joined([index.get_level_values(level).to_numpy() for level in range(index.nlevels)])
+
+
+def stored_index(
+    schema: pa.Schema, size: int, column: Callable[[str], pa.ChunkedArray]
+) -> np.ndarray | None:
+    """The index of the pandas frame that this was, if it was one. A range has no column."""
+    levels = [
+        _values(column(level))
+        if isinstance(level, str)
+        else np.arange(level["start"], level["stop"], level["step"])
+        for level in (schema.pandas_metadata or {}).get("index_columns", [])
+        if not isinstance(level, str) or level in schema.names
+    ]
+    return _joined(levels) if levels and len(levels[0]) == size else None
+
+
+def _joined(levels: list[np.ndarray]) -> np.ndarray:
+    return reduce(lambda left, right: left.astype(str) + "\t" + right.astype(str), levels)
 
 
 def from_arrow(table: pa.Table, roles: Roles, source: object) -> Table:
@@ -61,7 +90,7 @@ def assemble(
     for size, get in pieces:
         parts.append(Part(size, partial(_rows, get, widths, source, start), str(source), start))
         start += size
-    labels = None if roles.label is None else _labels(column(roles.label), roles.label, source)
+    labels = None if roles.label is None else _values(column(roles.label))
     ids = None if roles.id is None else _values(column(roles.id))
     remarks = [f"rows from {first.column_names[0]}"] if _is_list(first.schema.types[0]) else []
     rows = Shards(parts, len(names), dtype, names)
@@ -140,13 +169,6 @@ def _transposed(table: pa.Table) -> np.ndarray:
         rows[start : start + len(batch)] = batch.to_tensor(null_to_nan=True)
         start += len(batch)
     return rows
-
-
-def _labels(values: pa.ChunkedArray, name: str, source: object) -> np.ndarray:
-    if values.null_count:
-        row = pc.index(values.is_null(), True).as_py()
-        raise InputError(f"There is no label at {cell_place(source, row, name)}.")
-    return _values(values)
 
 
 def _values(values: pa.ChunkedArray) -> np.ndarray:

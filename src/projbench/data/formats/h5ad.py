@@ -9,7 +9,7 @@ import numpy as np
 from projbench.data.formats.table import ReadOptions, Table, listed, option_hint
 from projbench.data.limits import check_shape, require_memory
 from projbench.data.shards import Part, Shards
-from projbench.errors import InputError, unknown_name
+from projbench.errors import InputError, install_command, unknown_name
 
 _PART_VALUES = 2**22
 
@@ -19,10 +19,10 @@ def read(path: Path, options: ReadOptions) -> Table:
         import h5py
         from anndata.io import read_elem
     except ImportError:
-        raise InputError(f"Reading {path} needs AnnData: pip install anndata") from None
+        raise InputError(f"Reading {path} needs AnnData: {install_command('anndata')}") from None
     try:
         file = h5py.File(path, "r")  # open for as long as the rows may be read
-        cells = read_elem(file["obs"])
+        cells: Any = read_elem(file["obs"])
     except (OSError, KeyError) as error:
         raise InputError(f"Cannot read {path} as AnnData: {error}") from error
     matrices = {"X": "X"} if "X" in file else {}
@@ -36,18 +36,25 @@ def read(path: Path, options: ReadOptions) -> Table:
     for name in {options.label, options.id} - {None, *cells}:
         raise unknown_name(f"column of obs in {path}:", name, cells)
     stored = file[matrices[chosen]]
+    features: Any = read_elem(file["var"])
+    names = () if matrices[chosen].startswith("obsm/") else features.index
     if isinstance(stored, h5py.Dataset):
         rows = _on_disk(stored, path)
     else:
         size = sum(member.nbytes for member in stored.values() if isinstance(member, h5py.Dataset))
         require_memory(2 * size, f"Reading {path}", "Choose a smaller matrix with [use=NAME]")
         rows = read_elem(stored)
+        names = getattr(rows, "columns", names)
         rows = rows.tocsr() if hasattr(rows, "tocsr") else np.asarray(rows)
     labels = None if options.label is None else cells[options.label].to_numpy()
     ids = (cells[options.id] if options.id else cells.index).to_numpy()
     left_out = tuple(n for n in [*matrices, *cells] if n not in (chosen, options.label, options.id))
     id_name = options.id or "obs_names"
-    return Table(rows, labels, options.label, ids, id_name, left_out, (f"rows from {chosen}",))
+    names = tuple(map(str, names))
+    if names == tuple(map(str, range(len(names)))):  # what AnnData calls features with no names
+        names = ()
+    table = Table(rows, labels, options.label, ids, id_name, left_out, (f"rows from {chosen}",))
+    return table._replace(feature_names=names)
 
 
 def _on_disk(stored: Any, path: Path) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from projbench.data.formats.arrow_tables import SAMPLE_ROWS, assemble, roles_of
+from projbench.data.formats.arrow_tables import SAMPLE_ROWS, assemble, roles_of, stored_index
 from projbench.data.formats.table import NoRowsError, ReadOptions, Table
 from projbench.data.limits import check_shape, require_memory
 from projbench.errors import InputError
@@ -32,10 +32,16 @@ def read(path: Path, options: ReadOptions) -> Table:
     every = list(range(metadata.num_row_groups))
     pieces = [(metadata.row_group(n).num_rows, partial(groups, [n], roles.features)) for n in every]
     first = sample.select(roles.features).slice(0, 1)
-    table = assemble(pieces, first, roles, lambda name: groups(every, [name])[name], path)
+
+    def column(name: str) -> pa.ChunkedArray:
+        return groups(every, [name])[name]
+
+    table = assemble(pieces, first, roles, column, path)
     largest = max(size for size, _ in pieces) * table.rows.shape[1] * table.rows.dtype.itemsize
     require_memory(2 * largest, f"A row group of {path}", "Save it with smaller row groups")
-    return table._replace(slow_files=(path,))
+    return table._replace(
+        slow_files=(path,), pandas_index=stored_index(sample.schema, metadata.num_rows, column)
+    )
 
 
 @contextmanager

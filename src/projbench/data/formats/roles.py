@@ -81,7 +81,9 @@ def assign_roles(columns: list[Column], options: ReadOptions, source: object) ->
 
 
 def _is_whole(column: Column) -> bool:
-    return column.values is not None and bool(np.all(column.values == np.round(column.values)))
+    """A label column may have empty cells."""
+    values = None if column.values is None else column.values[~np.isnan(column.values)]
+    return values is not None and len(values) > 0 and bool(np.all(values == np.round(values)))
 
 
 def _label_rank(name: str) -> int:

@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from projbench.data.arrays import Ranges
 from projbench.errors import InputError, unknown_name
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _MARK_NAMES = {mark: name for name, mark in DELIMITERS.items()} | {".": "point"}
 _MOST_NAMED = 15
+AFTER_THE_NAME = "after the file's name"
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 _by_name = BeforeValidator(lambda mark: _MARK_NAMES.get(str(mark), mark))
@@ -32,6 +34,9 @@ class ReadOptions(BaseModel):
     skip: int | None = Field(default=None, ge=0)
     blank_rows: Literal["skip"] | None = None  # rows of empty cells
     encoding: str = "utf-8"
+    classes: Literal["as_given"] | None = (
+        None  # even if they look like measurements or misspellings
+    )
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
@@ -63,6 +68,15 @@ class Table(NamedTuple):
     left_out: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()  # anything else that had to be decided
     slow_files: tuple[Path, ...] = ()  # those that the rows are decoded from whenever they are read
+    pandas_index: np.ndarray | None = None  # serves to match rows but is no ID
+    feature_names: tuple[str, ...] = ()  # if the rows do not carry them
+    ranges: Ranges | None = None  # what the rows were scaled by
+    sources: tuple[str | Path, ...] = ()  # every file, folder and pattern that was read
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The features' names; empty if they have none."""
+        return self.feature_names or getattr(self.rows, "columns", ())
 
     @property
     def note(self) -> str:
@@ -81,4 +95,4 @@ def listed(names: tuple[str, ...] | list[str]) -> str:
 
 def option_hint(*settings: str) -> str:
     """How a message tells people to settle what a file leaves open."""
-    return f"add {' or '.join(f'[{setting}]' for setting in settings)} after the file's name"
+    return f"add {' or '.join(f'[{setting}]' for setting in settings)} {AFTER_THE_NAME}"

@@ -17,6 +17,7 @@ import psutil
 
 from projbench.errors import InputError
 from projbench.execution.hardware import Node, local_node
+from projbench.execution.imports import Hashes, unchanged
 
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
@@ -52,6 +53,23 @@ def possible_nodes() -> list[Node]:
 
     groups = getattr(state.get_cluster_config(), "node_group_configs", [])
     return [Node(dict(group.resources), group.max_count) for group in groups if group.max_count]
+
+
+def workers_have(hashes: Hashes, home: str | None) -> bool:
+    """Whether a node that runs trials has this code. While there is none, this machine answers."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    workers = [
+        node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
+    ]
+    for node in workers:
+        there = NodeAffinitySchedulingStrategy(node, soft=False)
+        task = ray.remote(unchanged).options(num_cpus=0, scheduling_strategy=there)
+        with suppress(ray.exceptions.RayError):
+            if ray.get(task.remote(hashes, home)):
+                return True
+    return not workers and unchanged(hashes, home)
 
 
 def inside_job() -> bool:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import batched
 from typing import Any
 
 import ray
 
 from projbench.data.dataset import Dataset
-from projbench.data.split import Split
 from projbench.execution.chain import Finished, Job, Shared, Started, after_limit
 from projbench.execution.hardware import default_threads
 from projbench.execution.observer import Observer
@@ -16,9 +16,11 @@ from projbench.execution.scheduling import tasks
 from projbench.execution.scheduling.cluster import live_nodes, possible_nodes
 from projbench.execution.scheduling.dispatcher import Dispatcher, Request
 from projbench.execution.score_batch import Group, Scored, scoring_id, scoring_options
+from projbench.execution.staleness import without_outputs
 from projbench.results.record import ScoreRecord, Status
 from projbench.results.store import Store
 from projbench.suite.schema import Suite
+from projbench.suite.trials import ScoredRows
 
 _RETRIES = 2
 _LONG_SECONDS = 10  # by the estimate; starting a process costs little beside that
@@ -27,8 +29,7 @@ _BATCH_GROUPS = 50
 _GROUP_LAYOUTS = 32
 _LEAST_GROUP = 4  # a pass over very many rows costs far more than a few layouts of them
 
-# The keys of the trials whose layouts await scores, by data set, split and rows scored.
-Unscored = dict[tuple[str, Split, int], list[str]]
+type Unscored = dict[ScoredRows, list[str]]  # the keys of the trials whose layouts await scores
 
 
 class Sweep:
@@ -85,16 +86,14 @@ class Sweep:
         return Request(tuple(request.items()), workers)
 
     def _batches(self, threads: int, cuda: bool) -> Iterator["_ScoreWork"]:
-        by_dataset: dict[str, list[tuple[Split, int, list[str]]]] = defaultdict(list)
-        for (name, split, rows), keys in self.unscored.items():
-            step = min(_GROUP_LAYOUTS, max(_LEAST_GROUP, _BATCH_ROWS // rows))
-            by_dataset[name] += [
-                (split, rows, keys[i : i + step]) for i in range(0, len(keys), step)
-            ]
+        by_dataset: dict[str, list[tuple[ScoredRows, list[str]]]] = defaultdict(list)
+        for rows, keys in self.unscored.items():
+            step = min(_GROUP_LAYOUTS, max(_LEAST_GROUP, _BATCH_ROWS // rows.ranked))
+            by_dataset[rows.dataset] += [(rows, list(some)) for some in batched(keys, step)]
         for name, groups in by_dataset.items():
             batch = _ScoreWork(self, name, threads, cuda)
             for group in groups:
-                held = sum(rows * len(keys) for _, rows, keys in batch.groups)
+                held = sum(rows.ranked * len(keys) for rows, keys in batch.groups)
                 if len(batch.groups) == _BATCH_GROUPS or held > _BATCH_ROWS:
                     yield batch
                     batch = _ScoreWork(self, name, threads, cuda)
@@ -172,9 +171,11 @@ class _ChainWork:
     def _store(self, event: Finished) -> None:
         sweep, record = self.sweep, event.record
         sweep.store.forget_scores(record.key, sweep.scoring)
-        sweep.store.put_trial(*event)
+        record.given_files = without_outputs(self.job.given_files or {})
+        record.imports = sweep.store.put_imports(event.imports) if event.imports else ""
+        sweep.store.put_trial(record, event.arrays)
         if record.status == "ok":
-            sweep.unscored[record.dataset, self.job.chain.split, record.n_scored].append(record.key)
+            sweep.unscored[self.job.chain.scored_rows(record.n_samples)].append(record.key)
         self.job, self.losses = replace(self.job, sizes=self.job.sizes[1:]), 0
         sweep.observer.finished(record)
         if not self.job.sizes:
@@ -193,7 +194,7 @@ class _ScoreWork:
     dataset: str
     threads: int
     cuda: bool
-    groups: list[tuple[Split, int, list[str]]] = field(default_factory=list)
+    groups: list[tuple[ScoredRows, list[str]]] = field(default_factory=list)
     losses: int = 0
 
     @property
@@ -203,11 +204,11 @@ class _ScoreWork:
     def submit(self, options: dict[str, Any]) -> Any:
         sweep = self.sweep
         groups = []
-        for split, rows, keys in self.groups:
+        for rows, keys in self.groups:
             stored = {key: sweep.store.layout(key) for key in keys}
-            layouts = {key: arrays["layout"][:rows] for key, arrays in stored.items()}
+            layouts = {key: arrays["layout"][: rows.ranked] for key, arrays in stored.items()}
             labels = stored[keys[0]].get("labels")
-            groups.append(Group(split, rows, layouts, None if labels is None else labels[:rows]))
+            groups.append(Group(rows, layouts, None if labels is None else labels[: rows.ranked]))
         # A method's memory limit is not the scorer's.
         claim = sweep.claim(self.threads, self.cuda)._replace(memory_limit=None)
         return tasks.score_batch.options(**options).remote(
@@ -236,4 +237,4 @@ class _ScoreWork:
 
     def _fail_next(self, message: str) -> None:
         record = ScoreRecord(message=f"not scored: {message}", failed=True)
-        self.on_event(Scored(dict.fromkeys(self.groups[0][2], record)))
+        self.on_event(Scored(dict.fromkeys(self.groups[0][1], record)))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from projbench.errors import install_command
 from projbench.methods.adapters.comparable import EARLY_STEPS, LibraryTSNE, LibraryUMAP
 from projbench.methods.base import Context, Method
 
@@ -13,7 +14,10 @@ class _Cuml(Method):
     devices = ("cuda",)
     module = "cuml"
     libraries = ("cuml-cu13", "cuml-cu12", "cuml")
-    remedy = 'pip install ".[cuml]" in the projbench checkout (cuml-cu12 for CUDA 12)'
+    remedy = (
+        f"{install_command('cuml-cu13==26.10.*', 'torch==2.15.*')}, "
+        "which also takes Numba, NumPy and pandas back to older releases"
+    )
     compile_seconds = 120
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -138,6 +139,15 @@ class NNPMethod(NNPSettings, _NetworkMethod):
 
     def shared_settings(self, context: Context) -> dict[str, Any]:
         return {"teacher": self.teacher, "noise_before": self.noise_before}
+
+    def import_folder(self) -> str | None:
+        return Variant.teacher(self.teacher).method.import_folder()
+
+    def code_files(self) -> list[Path]:
+        return Variant.teacher(self.teacher).method.code_files()
+
+    def named_paths(self) -> list[str]:
+        return Variant.of(self.teacher).method.named_paths()
 
     def versions(self) -> dict[str, str]:
         return super().versions() | Variant.teacher(self.teacher).method.versions()

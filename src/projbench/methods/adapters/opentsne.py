@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from projbench.errors import install_command
 from projbench.methods.adapters.comparable import EARLY_STEPS, LibraryTSNE
 from projbench.methods.base import Context
 
@@ -18,7 +19,7 @@ class OpenTSNE(LibraryTSNE):
     modes = ("direct", "trained")
     module = "openTSNE"
     libraries = ("openTSNE", "scikit-learn", "scipy")
-    remedy = 'pip install ".[opentsne]" in the projbench checkout'
+    remedy = install_command("openTSNE")
 
     def settings(self, context: Context) -> dict[str, Any]:
         chosen = super().settings(context)

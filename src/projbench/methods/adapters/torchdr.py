@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+from projbench.errors import install_command
 from projbench.methods.adapters.comparable import LibraryUMAP
 from projbench.methods.base import Context
 
@@ -15,7 +16,7 @@ class TorchDRUMAP(LibraryUMAP):
     devices = ("cpu", "cuda")
     module = "torchdr"
     libraries = ("torchdr", "torch", "faiss-cpu", "faiss-gpu", "pykeops")
-    remedy = 'pip install ".[torchdr]" in the projbench checkout'
+    remedy = install_command("torchdr==0.5.*", "matplotlib")
 
     def settings(self, context: Context) -> dict[str, Any]:
         chosen = super().settings(context)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from projbench.errors import install_command
 from projbench.methods.adapters.comparable import EARLY_STEPS, LibraryTSNE
 from projbench.methods.base import Context, version
 
+_WHEELS = "https://tsnecuda.isx.ai/tsnecuda_stable.html"  # PyPI stops at version 3
 _FEWEST_ROWS = 2000  # below this, the cells that it searches may hold too few neighbours
 
 
@@ -17,10 +19,7 @@ class TSNECuda(LibraryTSNE):
     devices = ("cuda",)
     module = "tsnecuda"
     libraries = ("tsnecuda",)
-    remedy = (
-        "install version 4 from its makers: pip install tsnecuda==4.0.1+cu130 "
-        "-f https://tsnecuda.isx.ai/tsnecuda_stable.html, with a GPU build of FAISS"
-    )
+    remedy = f"{install_command('tsnecuda==4.0.1+cu130', '-f', _WHEELS)}, with a GPU build of FAISS"
 
     def settings(self, context: Context) -> dict[str, Any]:
         return {

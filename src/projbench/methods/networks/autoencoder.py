@@ -21,7 +21,7 @@ from projbench.methods.networks.layers import (
     new_layers,
     start_as_pca,
 )
-from projbench.methods.networks.network import Network, Scaling
+from projbench.methods.networks.network import Network, Scaling, usual_rows
 from projbench.methods.networks.settings import AutoencoderSettings
 from projbench.methods.networks.training import train
 
@@ -34,7 +34,8 @@ class Autoencoder(AutoencoderSettings, Network):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         with self._fitting() as (device, seed), self._stage("training", device):
-            self._train(self._training_rows(X), None, device, seed)
+            rows = self._training_rows(X)
+            self._train(rows[usual_rows(rows)], None, device, seed)
         return self
 
     def inverse_transform(self, X: Any) -> np.ndarray:

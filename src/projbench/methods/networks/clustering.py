@@ -6,10 +6,17 @@ import numpy as np
 from sklearn import cluster, mixture
 
 from projbench.errors import unknown_name
+from projbench.methods.networks.network import usual_rows
 
 
 def pseudo_labels(rows: np.ndarray, settings: Any, seed: int) -> np.ndarray:
-    """A cluster number per row. DBSCAN's noise is -1, which SSNP learns as one more class."""
+    """A cluster number per row. Far rows get -1, as does DBSCAN's noise, which SSNP learns."""
+    labels, usual = np.full(len(rows), -1), usual_rows(rows)
+    labels[usual] = _clusters(rows[usual], settings, seed)
+    return labels
+
+
+def _clusters(rows: np.ndarray, settings: Any, seed: int) -> np.ndarray:
     count = min(settings.n_clusters, len(rows))
     algorithm = {
         "kmeans": cluster.KMeans(count, random_state=seed),

@@ -34,8 +34,10 @@ class Stack:
             bias, shift = bias - (weight * shift).sum(axis=1), None
         return cls(((weight.astype(np.float32), bias.astype(np.float32)), *rest), shift)
 
-    def apply(self, rows: Any, device: torch.device, finish: Callable[[Tensor], Tensor]) -> Any:
-        """``finish(output)`` for every row, as one host array."""
+    def apply(
+        self, rows: Any, device: torch.device, finish: Callable[[Tensor], Tensor], limit: float = 0
+    ) -> Any:
+        """``finish(output)`` for every row, as one host array. ``limit`` caps the rows' values."""
         size = rows.shape[0]
         with on_device(device), torch.inference_mode():
             layers = [Layer(*(as_tensor(part).to(device) for part in pair)) for pair in self.layers]
@@ -44,7 +46,9 @@ class Stack:
                 1,
                 min(size, _CHUNK_VALUES // widest, 2**16 if layers[0].bias.is_cuda else _CPU_ROWS),
             )
-            chunks = (self._chunk(rows[start : start + step]) for start in range(0, size, step))
+            chunks = (
+                self._chunk(rows[start : start + step], limit) for start in range(0, size, step)
+            )
             result, totals = None, []
             for number, chunk in enumerate(_uploaded(chunks) if device.type == "cuda" else chunks):
                 output = forward(layers, chunk.float(), row_products)
@@ -58,11 +62,16 @@ class Stack:
             # A NaN or infinity reaches the output, which is far cheaper to check than the input.
             if not torch.stack(totals).isfinite().all():
                 check_matrix(rows, "X")
+                if not limit:  # so a finite value overflowed float32 on the way
+                    return self.apply(
+                        rows, device, finish, 1e25 / max(1, float(abs(self.layers[0][0]).max()))
+                    )
             assert result is not None
             return result.cpu().numpy()
 
-    def _chunk(self, rows: Any) -> Tensor:
+    def _chunk(self, rows: Any, limit: float) -> Tensor:
         rows = dense(rows) if self.shift is None else dense(rows) - self.shift
+        rows = rows.clip(-limit, limit) if limit else rows
         return as_tensor(
             rows if rows.dtype in (np.float16, np.float64) else rows.astype("f4", copy=False)
         )

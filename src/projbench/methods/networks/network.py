@@ -9,12 +9,19 @@ import torch
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from projbench.data.arrays import dense
+from projbench.data.arrays import dense, refuse_masked
 from projbench.kernels.device import resolve_device
+from projbench.kernels.outliers import far_rows
 from projbench.kernels.products import as_tensor
 from projbench.methods.estimator import Projection
 from projbench.methods.networks.inference import Stack
 from projbench.methods.networks.layers import ACTIVATIONS
+
+
+def usual_rows(rows: np.ndarray) -> np.ndarray | slice:
+    """An index of the rows to learn from. The far ones are still projected."""
+    far = far_rows(as_tensor(rows)).numpy()
+    return ~far if far.any() else slice(None)
 
 
 class Scaling(NamedTuple):
@@ -51,6 +58,7 @@ class Network(Projection):
     def transform(self, X: Any) -> np.ndarray:
         """Project rows, as an (N, 2) float32 array."""
         check_is_fitted(self, "encoder_")
+        refuse_masked(X, "X")
         rows = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
         return self.encoder_.apply(rows, resolve_device(self.device), ACTIVATIONS[self._activation])
 
@@ -60,6 +68,7 @@ class Network(Projection):
         self.encoder_, self._activation, self.epochs_ = encoder, activation, epochs
 
     def _training_rows(self, X: Any) -> np.ndarray:
+        refuse_masked(X, "X")
         kinds = [np.float32, np.float64]
         return dense(validate_data(self, X, accept_sparse="csr", dtype=kinds, ensure_min_samples=2))
 

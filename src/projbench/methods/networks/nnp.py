@@ -15,7 +15,7 @@ from projbench.errors import InputError
 from projbench.methods.base import Context
 from projbench.methods.networks.inference import Stack
 from projbench.methods.networks.layers import Layer, forward, input_dropout, new_layers
-from projbench.methods.networks.network import Network, Scaling
+from projbench.methods.networks.network import Network, Scaling, usual_rows
 from projbench.methods.networks.settings import NNPSettings
 from projbench.methods.networks.training import train
 from projbench.methods.variant import Variant
@@ -50,7 +50,11 @@ class NNP(NNPSettings, Network):
                     prepared = self._teach(rows, device, seed)
             self.teacher_layout_ = prepared
             with self._stage("training", device):
-                self._train(rows, min_max(prepared), len(clean), device, seed)
+                usual, copies = usual_rows(clean), len(rows) // len(clean)
+                if not isinstance(usual, slice):
+                    usual = np.tile(usual, copies)
+                rows = rows[usual]
+                self._train(rows, min_max(prepared[usual]), len(rows) // copies, device, seed)
         return self
 
     def _with_noise_before(self, rows: np.ndarray, seed: int) -> np.ndarray:
@@ -58,7 +62,11 @@ class NNP(NNPSettings, Network):
             return rows
         noise = np.random.default_rng(seed).standard_normal(rows.shape, dtype=np.float32)
         return np.concatenate(
-            [rows, rows + noise * self.noise_before * Scaling.to_unit_cube(rows).scale]
+            [
+                rows,
+                rows
+                + noise * self.noise_before * Scaling.to_unit_cube(rows[usual_rows(rows)]).scale,
+            ]
         )
 
     def _teach(self, rows: np.ndarray, device: torch.device, seed: int) -> np.ndarray:

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from projbench.data.arrays import check_labels
+from projbench.data.labels import check_labels, is_missing, normalised
 from projbench.errors import InputError
 from projbench.methods.networks.autoencoder import Autoencoder
 from projbench.methods.networks.clustering import pseudo_labels
+from projbench.methods.networks.network import usual_rows
 from projbench.methods.networks.settings import SSNPSettings
 
 
@@ -39,9 +40,14 @@ class SSNP(SSNPSettings, Autoencoder):
                 with self._stage("clustering", device):
                     prepared = pseudo_labels(rows, self.resolved(*rows.shape), seed)
             with self._stage("training", device):
-                self.training_labels_ = check_labels(prepared, len(rows))
-                self.classes_, numbers = np.unique(self.training_labels_, return_inverse=True)
-                self._train(rows, numbers, device, seed)
+                self.training_labels_ = normalised(check_labels(prepared, len(rows)))
+                for row in np.flatnonzero(is_missing(self.training_labels_))[:1]:
+                    raise InputError(f"Row {row} of y has no label (counting from 0).")
+                usual = usual_rows(rows)
+                self.classes_, numbers = np.unique(
+                    self.training_labels_[usual], return_inverse=True
+                )
+                self._train(rows[usual], numbers, device, seed)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from sklearn.utils.validation import validate_data
 
-from projbench.data.arrays import check_matrix, dense, unit_rows
+from projbench.data.arrays import check_matrix, dense, refuse_masked, unit_rows
 from projbench.errors import InputError
 from projbench.kernels.neighbors import neighbor_graph
 from projbench.kernels.products import as_tensor
@@ -55,6 +55,7 @@ class TSNE(TSNESettings, Projection):
         return self.fit(X).embedding_
 
     def _checked_rows(self, X: Any) -> np.ndarray:
+        refuse_masked(X, "X")
         rows = validate_data(
             self, X, accept_sparse="csr", dtype=[np.float32, np.float64], ensure_min_samples=2
         )

@@ -20,5 +20,6 @@ methods:
       - large-wide
 sizes: 10k
 train_size: [2k, 5k, 10k, 20k]
+rank_among: unseen  # as the paper does, at any size
 k: [7, 6]  # 6 gives neighbourhood hit with the point itself counted
 timeout: 3600

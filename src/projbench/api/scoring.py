@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from projbench.data.arrays import check_labels, check_matrix
+from projbench.api.scoring_inputs import Inputs
+from projbench.data.arrays import check_matrix
+from projbench.data.labels import class_numbers
 from projbench.errors import InputError
 from projbench.metrics.catalogue import choose_metrics
 from projbench.metrics.estimate import Estimate
@@ -30,34 +32,26 @@ def score(
 ) -> dict[str, Estimate]:
     """Score the 2-D or 3-D layout ``Y`` of the rows ``X``.
 
+    Each may be in memory or a file; ``labels`` may also name a column. Rows are matched by their
+    IDs or pandas index where they have one.
+
     ``queries`` is None to choose by size, ``"all"`` for exact scores, or the number of rows to
     sample; each is ranked against all rows. A list of ``k`` gives names like ``continuity@10``.
     ``reconstruction`` (rows mapped back from the layout) adds ``inverse_mse``, and ``predicted``
     (labels from the method) adds ``label_accuracy``. A metric that lacks its input is left out.
     """
+    inputs = Inputs(X, {"the layout": Y}, labels)
     chosen = choose_metrics(metrics)
-    scorer = Scorer(
-        X,
-        {"the layout": Y},
-        labels,
-        k=k,
-        metrics=chosen,
-        queries=queries,
-        distance=distance,
-        seed=seed,
-        device=device,
-    )
-    scores = scorer.estimates()[0]
+    scores = scorer_of(inputs, k, chosen, queries, distance, seed, device).estimates()[0]
     if reconstruction is not None and "inverse_mse" in chosen:
-        rebuilt = check_matrix(reconstruction, "the reconstruction").matrix
-        if rebuilt.shape != scorer.matrix.shape:
+        rebuilt = check_matrix(inputs.reconstruction(reconstruction), "the reconstruction").matrix
+        if rebuilt.shape != inputs.rows.shape:
             raise InputError(
-                f"The data's shape is {scorer.matrix.shape}; the reconstruction's {rebuilt.shape}."
+                f"The data's shape is {inputs.rows.shape}; the reconstruction's {rebuilt.shape}."
             )
-        scores["inverse_mse"] = inverse_mse(scorer.matrix, rebuilt, distance == "cosine")
-    if predicted is not None and scorer.labels is not None and "label_accuracy" in chosen:
-        guesses = check_labels(predicted, len(scorer.labels), "the predicted labels")
-        scores["label_accuracy"] = label_accuracy(scorer.labels, guesses)
+        scores["inverse_mse"] = inverse_mse(inputs.rows, rebuilt, distance == "cosine")
+    if predicted is not None and inputs.labels is not None and "label_accuracy" in chosen:
+        scores["label_accuracy"] = label_accuracy(inputs.labels, inputs.predicted(predicted))
     return scores
 
 
@@ -76,17 +70,8 @@ def score_layouts(
     """What ``score`` gives for each named layout, from one pass and the same queries."""
     if not isinstance(layouts, Mapping) or not layouts:
         raise InputError("layouts must map one or more names to layouts.")
-    scorer = Scorer(
-        X,
-        {f"layout {name!r}": layout for name, layout in layouts.items()},
-        labels,
-        k=k,
-        metrics=choose_metrics(metrics),
-        queries=queries,
-        distance=distance,
-        seed=seed,
-        device=device,
-    )
+    inputs = Inputs(X, {f"layout {name!r}": layout for name, layout in layouts.items()}, labels)
+    scorer = scorer_of(inputs, k, metrics, queries, distance, seed, device)
     return dict(zip(layouts, scorer.estimates(), strict=True))
 
 
@@ -109,17 +94,35 @@ def score_rows(
     chosen = choose_metrics(ROW_METRICS if metrics is None else metrics)
     if others := [name for name in chosen if name not in ROW_METRICS]:
         raise InputError(f"{others[0]} has no per-row form; {', '.join(ROW_METRICS)} do.")
-    scorer = Scorer(
-        X,
-        {"the layout": Y},
-        labels,
+    inputs = Inputs(X, {"the layout": Y}, labels)
+    return row_columns(inputs, scorer_of(inputs, k, chosen, queries, distance, seed, device))
+
+
+def scorer_of(
+    inputs: Inputs,
+    k: int | Sequence[int] = 7,
+    metrics: Iterable[str] | None = None,
+    queries: Queries = None,
+    distance: str = "euclidean",
+    seed: int = 0,
+    device: str = "auto",
+) -> Scorer:
+    return Scorer(
+        inputs.rows,
+        inputs.layouts,
+        None if inputs.labels is None else class_numbers(inputs.labels),
         k=k,
-        metrics=chosen,
+        metrics=choose_metrics(metrics),
         queries=queries,
         distance=distance,
         seed=seed,
         device=device,
     )
-    columns = {"row": scorer.query_rows, **scorer.row_scores(0)}
-    ascending = np.argsort(columns["row"])
-    return {name: values[ascending] for name, values in columns.items()}
+
+
+def row_columns(inputs: Inputs, scorer: Scorer) -> dict[str, np.ndarray]:
+    rows = scorer.query_rows if inputs.numbers is None else inputs.numbers[scorer.query_rows]
+    ascending = np.argsort(rows)
+    return {
+        name: values[ascending] for name, values in {"row": rows, **scorer.row_scores(0)}.items()
+    }
