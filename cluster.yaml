@@ -43,7 +43,8 @@ file_mounts:
 rsync_exclude: [.venv, .uv, runs, .asv]
 rsync_filter: [.gitignore]
 
-# The head gets the GPU libraries too, since their versions are part of a trial's key.
+# The head gets the GPU libraries too, to check stored trials while no worker is up. For cuML, add
+# the argument `cuml`.
 setup_commands:
   - bash ~/projbench/deploy/install.sh
 head_setup_commands:
