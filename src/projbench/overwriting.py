@@ -1,11 +1,16 @@
 """The one guard between what a command writes and what it reads."""
 
+import glob
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
 from projbench.errors import InputError
+
+MOST_NAMED_FILES = 100_000
 
 
 def refuse_overwriting(outputs: Iterable[Path], sources: Iterable[str | Path]) -> None:
@@ -43,6 +48,28 @@ def refuse_overwriting(outputs: Iterable[Path], sources: Iterable[str | Path]) -
         folder = next(parent for parent in output.absolute().parents if parent.exists())
         if output.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
             raise InputError(f"Cannot write to {output}.")
+
+
+def files_named(text: str) -> list[Path]:
+    """What a parameter would refer to, if it were a file, a folder or a pattern."""
+    with suppress(OSError, ValueError, RuntimeError):  # most text is no path at all
+        path = Path(text).expanduser()
+        if path.is_file():
+            return [path]
+        if any(map(str.isalnum, text)):  # a separator, such as "/" or ".", is a folder by accident
+            pattern = f"{glob.escape(str(path))}/**" if path.is_dir() else str(path)
+            found = map(Path, glob.iglob(pattern, recursive=True))  # noqa: PTH207
+            files = (p for p in found if "__pycache__" not in p.parts and p.is_file())
+            return sorted(islice(files, MOST_NAMED_FILES))
+    return []
+
+
+def texts_in(value: object) -> list[str]:
+    """Every string and path among some parameters."""
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in texts_in(item)]
+    return [str(value)] if isinstance(value, str | Path) else []
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors
 
-from projbench import NNP, TSNE, InputError, load_results, score, score_layouts, score_rows
+from projbench import NNP, TSNE, InputError, embed, load_results, score, score_layouts, score_rows
 from projbench.suite.sources import open_source
 from tests.helpers import spy
 
@@ -43,7 +43,7 @@ def test_a_frame_gives_what_its_file_gives(expected, tmp_path):
 
 def test_a_doubtful_column_of_a_frame_is_settled_as_the_error_says(expected):
     frame = pd.DataFrame(ROWS).add_prefix("f").assign(digit=CLASSES)
-    with pytest.raises(InputError, match=r"drop=digit.*\{'dataset'"):
+    with pytest.raises(InputError, match=r"\{'dataset': ..., 'drop': 'digit'\}"):
         score(frame, LAYOUT)
     assert score({"dataset": frame, "drop": "digit"}, LAYOUT, CLASSES) == expected
 
@@ -73,6 +73,34 @@ def test_rows_are_matched_by_their_index(expected, kind, seed):
 def test_bare_rows_follow_the_layout_and_the_labels_are_matched_to_that(expected):
     layout, labels = (part.set_axis(INDEXES["text"]) for part in (POINTS, pd.Series(NAMES)))
     assert score(ROWS, layout, labels[::-1]) == expected
+
+
+def test_a_label_file_and_the_ids_beside_an_array_are_matched_too(expected, tmp_path):
+    ids = INDEXES["text"].rename("id")
+    pd.Series(NAMES, ids, name="label")[::-1].to_csv(tmp_path / "labels.csv")
+    assert score(ROWS, POINTS.set_axis(ids), tmp_path / "labels.csv") == expected
+    frame = FRAME.assign(id=ids)
+    layout = embed(frame, "pca", out=tmp_path / "map.npy")
+    assert score(frame[::-1], tmp_path / "map.npy") == score(ROWS[::-1], layout[::-1])
+
+
+def test_a_layout_frame_loses_no_coordinate():
+    solid = pd.DataFrame(ROWS[:, :3], columns=["x", "y", "Z"])
+    assert score(ROWS, solid) == score(ROWS, ROWS[:, :3])
+    with pytest.raises(InputError, match=r"may be a third dimension.*'use': \['x', 'y'\]"):
+        score(ROWS, solid.rename(columns={"Z": "depth"}))
+    assert score(ROWS, POINTS.assign(group=CLASSES)) == score(ROWS, LAYOUT)
+    for frame in POINTS.assign(x=range(120)), pd.DataFrame({"u": LAYOUT[:, 0], "y": CLASSES}):
+        assert score(ROWS, frame) == score(ROWS, frame.to_numpy())
+
+
+def test_frames_joined_side_by_side_or_with_a_mixed_index_are_read(expected):
+    joined = pd.concat([pd.DataFrame(ROWS[:, :2]), pd.DataFrame(ROWS[:, 2:])], axis=1)
+    assert score(joined.set_axis(["first", *range(119)]), LAYOUT, CLASSES) == expected
+
+
+def test_labels_that_embed_does_not_use_do_not_stop_it():
+    assert len(embed(FRAME.assign(label=["a", "A"] * 60), "pca")) == 120
 
 
 @pytest.mark.parametrize("saved", [False, True])

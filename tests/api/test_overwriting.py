@@ -73,6 +73,7 @@ def test_per_row_scores_spare_every_input(target):
             {"method": "nnp[teacher=./mine.py:Mine[mode=trained]]", "save_model": "mine.py"},
         ),
         ("data.csv", {"out": "new.npy", "save_model": "new.npy"}),
+        ("data.csv", {"method": "./mine.py:Mine[start=shards]", "out": "shards/a.npy"}),
         ("shards", {"out": "shards/map.npy"}),
         ("shards", {"out": "linked/deeper/map.csv"}),
         ("shards/*.npy", {"out": "linked/map.npy"}),
@@ -84,6 +85,11 @@ def test_embed_spares_every_input(data, arguments):
     with pytest.raises(InputError, match=r"would overwrite|among the shards"):
         embed(data, **{"method": "pca"} | arguments)
     assert contents() == before
+
+
+def test_the_file_beneath_a_mapped_array_is_spared():
+    with pytest.raises(InputError, match="would overwrite"):
+        embed(np.load("layout.npy", mmap_mode="r"), "pca", out="layout.npy")
 
 
 def test_a_place_that_the_reader_passes_over_may_be_written():

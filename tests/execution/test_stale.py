@@ -16,12 +16,12 @@ from projbench.suite.loading import load_suite
 from projbench.suite.trials import expand
 
 METHOD = """
-import ctypes, importlib, importlib.util, pathlib, sys
+import ctypes, importlib, importlib.util, pathlib, runpy, sys
 here = pathlib.Path(__file__).parent
 
 class Mine:
-    def __init__(self, weights=None):
-        self.weights = weights
+    def __init__(self, weights=None, table=here / "default.txt"):
+        self.weights, self.table = weights, table
 
     def fit_transform(self, rows):
         {}
@@ -40,6 +40,12 @@ WAYS = {
         "spec.loader.exec_module(found := importlib.util.module_from_spec(spec)); "
         "column = found.column",
     ),
+    "run from its path": (
+        "lib/helper.py",
+        "column = runpy.run_path(here / 'lib/helper.py')['column']",
+    ),
+    "matched by a pattern": ("g/a.txt", "column = (here / 'g/a.txt').read_text()[-1]"),
+    "named by a default": ("default.txt", "column = self.table.read_text()[-1]"),
     "installed": ("site-packages/helper.py", "from helper import column"),
     "named by a parameter": ("w.txt", "column = pathlib.Path(self.weights).read_text()[-1]"),
     "in a folder that a parameter names": (
@@ -56,7 +62,11 @@ def project(tmp_path):
         (helper := tmp_path / "code" / name).parent.mkdir(parents=True)
         helper.write_text("column = 1")
         (tmp_path / "code" / "mine.py").write_text(METHOD.format(line))
-        weights = {"w.txt": helper, "w/a.txt": helper.parent}.get(name)
+        weights = {
+            "w.txt": helper,
+            "w/a.txt": helper.parent,
+            "g/a.txt": helper.parent / "*.txt",
+        }.get(name)
         return helper, f"{tmp_path}/code/mine.py:Mine" + f"[weights={weights}]" * bool(weights)
 
     return make

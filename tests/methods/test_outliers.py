@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
 from projbench import NNP, SSNP, TSNE, Autoencoder, score_layouts
+from projbench.kernels.outliers import far_rows
 
 
 @pytest.mark.parametrize("kind", [TSNE, NNP, SSNP, Autoencoder])
@@ -37,3 +39,14 @@ def test_a_fill_value_in_many_rows_spoils_no_other_row(digits):
         found["trustworthiness"].value for found in score_layouts(rows[25:], layouts).values()
     )
     assert spoilt > without - 0.01
+
+
+def test_a_far_cluster_is_learnt():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2, 3], [320, 27, 27, 26])
+    rows = rng.normal(0, 1e-5, (400, 6)).astype("f4")
+    rows[320:] = 3 * np.eye(6)[labels[320:]] + rng.normal(0, 0.2, (80, 6))
+    assert not far_rows(torch.from_numpy(rows)).any()
+    rare = np.r_[:322]  # a class of two rows
+    assert far_rows(torch.from_numpy(rows[rare])).sum() == 2
+    assert SSNP(labels="given", epochs=1).fit(rows[rare], labels[rare]).classes_.tolist() == [0, 1]

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from projbench.data.arrays import DISTANCES, Ranges, check_block, dense, row_blocks
-from projbench.data.catalogue import PUBLIC
+from projbench.data.catalogue import DATASET_NAMES, PUBLIC
 from projbench.data.dataset import Dataset
 from projbench.data.files import column_order
 from projbench.data.formats.table import Table, listed
@@ -76,7 +76,10 @@ def embed(
         *([Path(save_model)] if save_model else []),
     ]
     saved = Model.load(Path(model), device, trust_model) if model else None
-    table = open_source(data, label, raw=bool(saved and saved.ranges), id=id)
+    needs_classes = variant and (variant.supervised or variant.method.stage == "clustering")
+    built_in = isinstance(data, str | Path) and str(data) in DATASET_NAMES
+    classes = None if needs_classes or built_in else "as_given"  # unused, so unchecked
+    table = open_source(data, label, raw=bool(saved and saved.ranges), id=id, classes=classes)
     read = variant.method.files_read() if variant else [Path(str(model))]
     refuse_overwriting(outputs, [*table.sources, *read])
     source = _Source(table, str(data) if isinstance(data, str | Path) else "the data")

@@ -83,7 +83,15 @@ def run(
         datasets = _load_datasets(chosen, arrays, observer)
         if not dry_run:
             read = [source for data in datasets.values() for source in data.sources]
-            read += [file for each in chosen.variants() for file in each.method.files_read()]
+            for variant in chosen.variants():
+                # A folder that a parameter names may hold this run's own files.
+                files = variant.inspected().method.files_read()
+                named = set(map(Path, variant.method.named_paths()))
+                read += [
+                    f
+                    for f in files
+                    if f in named or not f.resolve().is_relative_to(folder.resolve())
+                ]
             refuse_overwriting(store.outputs(), [*read, *filter(None, [suite_file(suite)])])
             stack.enter_context(store.owned())
         embedded = address is None and not cluster.already_connected()

@@ -117,6 +117,7 @@ def scorer_of(
         distance=distance,
         seed=seed,
         device=device,
+        labels=inputs.labels,
     )
 
 

@@ -12,7 +12,7 @@ from projbench.data.files import column_order, label_table, read_layout
 from projbench.data.formats.table import ReadOptions, Table, listed
 from projbench.data.labels import check_labels, normalised
 from projbench.data.limits import require_memory
-from projbench.data.matching import has_key, matching_order
+from projbench.data.matching import has_key, is_bare, matching_order
 from projbench.data.shards import Shards
 from projbench.errors import InputError
 from projbench.suite.sources import open_source, parse_source
@@ -35,12 +35,12 @@ class Inputs:
             raise InputError(
                 f"The layout names row {self.numbers.max()}, which {name} does not have."
             )
-        self._anchor = table
-        if not has_key(table) and self.numbers is None:
+        self._anchor, first = table, next(iter(placed.values()))[0]
+        if is_bare(table) and has_key(first):
             # Bare rows are taken to be in the first layout's order, which the rest then follow.
-            self._anchor = next(iter(placed.values()))[0]
-            if hasattr(labels, "iloc") and table.labels is not None:
-                order = matching_order(self._anchor, label_table(labels), "labels")
+            self._anchor = first
+            if table.label_table and table.labels is not None:
+                order = matching_order(first, table.label_table, "labels")
                 table = table._replace(labels=table.labels[order])
         self.layouts = {
             role: self._aligned(found, _name(layouts[role], role))

@@ -18,6 +18,7 @@ from projbench.data.limits import require_memory
 from projbench.data.synthetic import Blobs, Manifolds
 from projbench.data.vetting import vet
 from projbench.errors import InputError, unknown_name
+from projbench.overwriting import files_named, texts_in
 from projbench.plugins import load_plugin, registered
 
 IN_MEMORY = "python:"  # begins the source of rows that a program handed over
@@ -96,7 +97,12 @@ def open_rows(
     elif source.startswith(IN_MEMORY):
         raise InputError(f"{source} was handed over by a Python program. Run that again.")
     elif not find_files(source) and source in registered("datasets"):
-        table = table_of(_from_plugin(source, params), None, ReadOptions(label=label), source)
+        params = dict(params)
+        classes = params.pop("classes") if params.get("classes") == "as_given" else None
+        options = ReadOptions(label=label, classes=classes)
+        table = table_of(_from_plugin(source, params), None, options, source)
+        named = [file for text in texts_in(params) for file in files_named(text)]
+        table = table._replace(sources=(*table.sources, *named))
     else:
         table = read_table(
             source, ReadOptions.of(params | {"label": label}), given and given.labels

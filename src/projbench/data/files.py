@@ -13,7 +13,14 @@ import numpy as np
 
 from projbench.data.arrays import as_matrix, is_sparse
 from projbench.data.formats.roles import is_index
-from projbench.data.formats.table import AFTER_THE_NAME, NoRowsError, ReadOptions, Table, listed
+from projbench.data.formats.table import (
+    NoRowsError,
+    ReadOptions,
+    Table,
+    hints_for_python,
+    listed,
+    option_hint,
+)
 from projbench.data.labels import (
     AS_GIVEN,
     check_labels,
@@ -102,13 +109,13 @@ def table_of(given: Any, labels: Any, options: ReadOptions, name: str) -> Table:
             return from_frame(given, chosen, name)
         if chosen.label:
             raise InputError(f"{name} has no named columns, so give its labels as an array.")
-        return Table(as_matrix(given, name))
+        mapped = [given.filename] if isinstance(given, np.memmap) and given.filename else []
+        return Table(as_matrix(given, name), sources=tuple(mapped))
 
     try:
         return _complete(read, options, labels, name)
     except InputError as error:
-        instead = f"as a key in {{'dataset': ..., 'option': value}}, in place of {name}"
-        raise InputError(str(error).replace(AFTER_THE_NAME, instead)) from None
+        raise InputError(hints_for_python(str(error))) from None
 
 
 def read_layout(
@@ -131,9 +138,21 @@ def read_layout(
         with suppress(InputError):  # it need not have the data's ID column
             table = read(id=data_id)
     table = table or read()
-    columns = set(table.columns)
-    if {"x", "y"} < columns and "z" not in columns and not options.use:  # no third dimension
+    columns, taken = table.columns, table.label_name or table.id_name
+    if len(columns) == 1 and taken and not options.use:  # a coordinate that looked like a label
+        with suppress(InputError):
+            table = read(use=(*columns, taken))
+    elif {"x", "y"} < set(columns) and not {"z", "Z"} & set(columns) and not options.use:
+        (extra, *others) = (name for name in columns if name not in ("x", "y"))
+        if not others and (table.rows[:1000][:, columns.index(extra)] % 1).any():
+            hint = option_hint("use=[x,y]", f"use=[x,y,{extra}]")
+            where = given if on_disk else name
+            doubt = f"Column {extra!r} of {where} may be a third dimension: {hint}."
+            raise InputError(doubt if on_disk else hints_for_python(doubt))
         table = read(id=table.id_name, use=("x", "y"))
+    if on_disk and suffix_of(path) == ".npy" and (beside := path.with_suffix(".ids.npy")).is_file():
+        ids = _reader(beside).read_arrays(beside)["X"]  # as embed leaves them
+        table = table._replace(ids=ids, id_name=data_id, sources=(*table.sources, beside))
     return table, None
 
 
@@ -252,8 +271,9 @@ def _complete(
         table = _relabelled(table, label_table(labels), "an array", "labels")
     if table.labels is None:
         return table
-    values, name = normalised(table.labels), f"the labels in {table.label_name}"
+    values, name = table.labels, f"the labels in {table.label_name}"
     if not options.classes:
+        values = normalised(values)
         if why := not_classes(values):
             if options.label or labels is not None:
                 raise InputError(
@@ -284,11 +304,12 @@ def _with_label_file(
         table = read(options.model_copy(update={"id": found.id_name}))
     by_position = found.ids is not None and table.ids is None
     origin = f"{path}{', in its order' * by_position}"
-    return _relabelled(table, found, origin, f"the labels in {path}")._replace(sources=(path,))
+    table = _relabelled(table, found, origin, f"the labels in {path}")
+    return table._replace(sources=(*table.sources, path))
 
 
 def _relabelled(table: Table, found: Table, origin: str, name: str) -> Table:
     labels = check_labels(found.labels, table.rows.shape[0], name)
     labels = labels[matching_order(table, found, name)]
     left_out = (*table.left_out, *filter(None, [table.label_name]))
-    return table._replace(labels=labels, label_name=origin, left_out=left_out)
+    return table._replace(labels=labels, label_name=origin, left_out=left_out, label_table=found)

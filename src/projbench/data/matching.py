@@ -25,7 +25,12 @@ class _Key(NamedTuple):
 
 
 def has_key(table: Table) -> bool:
-    return bool(_keys(table))
+    """Whether its rows have names, and not just numbers from 0 or 1."""
+    return not all(key.only_counts for key in _keys(table))
+
+
+def is_bare(table: Table) -> bool:
+    return not _keys(table)
 
 
 def matching_order(data: Table, other: Table, source: object) -> np.ndarray | slice:

@@ -7,6 +7,7 @@ different file that would now be found first does not.
 import hashlib
 import os
 import re
+import runpy
 import sys
 import sysconfig
 import time
@@ -15,6 +16,7 @@ from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from projbench.methods.user_code import import_path
 
@@ -32,14 +34,19 @@ class ImportLog:
         self._files: set[str] = set()
         self._seen: set[str] = set()
         self._hashes = {"python": _python()}
-        execute = SourceFileLoader.exec_module
+        execute, run_path = SourceFileLoader.exec_module, runpy.run_path
 
         # A module that is loaded from its path need never enter sys.modules.
         def noted(loader: SourceFileLoader, module: ModuleType) -> None:
             self._files.add(loader.path)
             execute(loader, module)
 
+        def noted_path(path_name: str, *arguments: Any, **options: Any) -> dict[str, Any]:
+            self._files.add(os.fspath(path_name))
+            return run_path(path_name, *arguments, **options)
+
         SourceFileLoader.exec_module = noted  # type: ignore[method-assign,assignment]
+        runpy.run_path = noted_path
 
     def hashes(self, home: str | None) -> Hashes:
         roots = sorted(_roots(home, self._path), key=len, reverse=True)

@@ -69,6 +69,8 @@ def _still_stands(record: TrialRecord, job: Job, store: Store) -> bool:
         return "memory_limit_gb" in record.message and job.memory / 1e6 <= record.memory_limit_mb
     if job.assesses and record.model_scores is None:
         return False  # those scores need the model, which is gone
+    if record.model_scores and record.n_scored != job.chain.scored_rows(record.n_samples).scored:
+        return False  # and they were taken on other rows
     return record.status == "ok" and store.has_layout(record.key)
 
 

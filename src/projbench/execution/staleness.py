@@ -5,32 +5,33 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from importlib import metadata
-from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
 from projbench.data.dataset import fingerprint
 from projbench.execution.imports import Hashes, file_hash, unchanged
 from projbench.methods.base import Method
+from projbench.overwriting import MOST_NAMED_FILES, files_named
 from projbench.results.record import TrialRecord
 from projbench.results.store import Store
 
 ABSENT = ""
-_MOST_LISTED = 100_000  # files of a folder that a parameter names
 
 
 class Staleness:
-    """For one run: each thing is looked at once. ``same_code`` asks where the trials run."""
+    """For one run: each thing is looked at once. Without workers to ask, this machine answers."""
 
     def __init__(
-        self, store: Store, same_code: Callable[[Hashes, str | None], bool] = unchanged
+        self, store: Store, ask_workers: Callable[[Hashes, str | None, str], bool] | None = None
     ) -> None:
         self._contents, self._installed = cache(_contents), cache(last_change)
 
         @cache
-        def imports_stand(name: str, home: str | None) -> bool:
+        def imports_stand(name: str, home: str | None, node: str) -> bool:
             hashes = store.imports(name)
-            return hashes is not None and same_code(hashes, home)
+            if hashes is None:
+                return False
+            return ask_workers(hashes, home, node) if ask_workers else unchanged(hashes, home)
 
         self._imports_stand = imports_stand
 
@@ -41,22 +42,16 @@ class Staleness:
         if any(self._contents(name) != then for name, then in (record.given_files or {}).items()):
             return True
         if record.imports:
-            return not self._imports_stand(record.imports, method.import_folder())
+            return not self._imports_stand(record.imports, method.import_folder(), record.node)
         # It was killed before it could say what it had loaded, or its format is 3 or earlier.
-        files = method.code_files()
-        if record.given_files is None:
-            files += [Path(name).expanduser() for name in method.named_paths()]
+        files = method.files_read() if record.given_files is None else method.code_files()
         changes = [*map(_modified, files), *map(self._installed, record.versions)]
         return max(changes, default=0) > datetime.fromisoformat(record.finished).timestamp() + 1
 
 
 def without_outputs(given: Hashes) -> Hashes:
     """A path that has come into being since the run began is one that the method writes to."""
-    return {
-        name: then
-        for name, then in given.items()
-        if then != ABSENT or not _modified(Path(name).expanduser())
-    }
+    return {name: then for name, then in given.items() if then != ABSENT or not files_named(name)}
 
 
 def last_change(distribution: str) -> float:
@@ -76,13 +71,12 @@ def _modified(path: Path) -> float:
 
 
 def _contents(name: str) -> str:
-    path = Path(name).expanduser()
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            return file_hash(path)
-        if path.is_dir():
-            inside = sorted(islice(path.rglob("*"), _MOST_LISTED))
-            if len(inside) == _MOST_LISTED:
-                return uuid4().hex  # too many to vouch for
-            return fingerprint([(str(file.relative_to(path)), _modified(file)) for file in inside])
-    return ABSENT
+    """A folder may be huge, so its files are known by their sizes and times."""
+    files = files_named(name)
+    with suppress(OSError):
+        if len(files) < 2:
+            return file_hash(files[0]) if files else ABSENT
+        if len(files) < MOST_NAMED_FILES:
+            statuses = [(str(file), file.stat()) for file in files]
+            return fingerprint([(f, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in statuses])
+    return uuid4().hex  # nothing can vouch for them

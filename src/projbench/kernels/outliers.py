@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 
 _CENTRE_ROWS = 255
-# A row is far if its radius exceeds this quantile of all the radii, by this factor. The second
-# rule is for a fill value, such as 999999, in more than one row in a hundred.
-_LIMITS = ((0.99, 20.0), (0.75, 1000.0))
+_FAR = 20  # times the 99th percentile of the radii
+_FILL = 1000  # times the 75th
 
 
 def far_rows(rows: Tensor) -> Tensor:
@@ -14,8 +13,15 @@ def far_rows(rows: Tensor) -> Tensor:
     centre = rows[:: max(1, len(rows) // _CENTRE_ROWS)].median(dim=0).values
     step = max(1, (2**26 if rows.is_cuda else 2**18) // rows.shape[1])
     radii = torch.cat([(part - centre).abs_().amax(dim=1) for part in rows.split(step)])
-    far = torch.zeros_like(radii, dtype=torch.bool)
-    for share, factor in _LIMITS:
+
+    def beyond(factor: float, share: float) -> Tensor:
         usual = radii.kthvalue(max(1, int(share * len(radii)))).values
-        far |= (radii > factor * usual) & (usual > 0)
+        return (radii > factor * usual) & (usual > 0)
+
+    # Many far rows are a cluster, unless one and the same value, such as 999999, put them there.
+    far, many = beyond(_FAR, 0.99), beyond(_FILL, 0.75).nonzero()[:, 0]
+    if len(many):
+        extremes = rows[many, (rows[many] - centre).abs_().argmax(dim=1)]
+        _, value, counts = extremes.unique(return_inverse=True, return_counts=True)
+        far[many[counts[value] >= len(many) / 4]] = True
     return far

@@ -4,7 +4,6 @@ Adapters import their library only inside ``build``, so that listing and plannin
 """
 
 import hashlib
-import os
 from dataclasses import dataclass, fields
 from functools import cache
 from importlib import metadata
@@ -13,6 +12,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+
+from projbench.overwriting import files_named
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -90,12 +91,11 @@ class Method:
         return []
 
     def named_paths(self) -> list[str]:
-        """Its parameters' values that could be files or folders."""
+        """Its parameters' values that could be files, folders or patterns."""
         return []
 
     def files_read(self) -> list[Path]:
-        named = (Path(name).expanduser() for name in self.named_paths())
-        return [*self.code_files(), *filter(os.path.isfile, named)]
+        return [*self.code_files(), *(f for name in self.named_paths() for f in files_named(name))]
 
     def versions(self) -> dict[str, str]:
         return {name: found for name in ("numpy", *self.libraries) if (found := version(name))}

@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import re
 import sys
 import tokenize
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from typing import Any
 from projbench.errors import InputError, install_command, unknown_name
 from projbench.methods.base import Context, Method, version
 from projbench.methods.user_code import enter_folder, make_importable, survey, travelling
+from projbench.overwriting import texts_in
 
 # Constructor parameters that are filled from the trial, if the class has them.
 _FROM_CONTEXT = {
@@ -37,6 +37,7 @@ class Custom(Method):
     home: str  # the folder where it was found, or where the command runs
     params: dict[str, Any]
     accepted: tuple[str, ...] = ()
+    default_texts: tuple[str, ...] = ()
     code_hash: str = ""
     distributions: tuple[str, ...] = ()
     missing: str | None = None
@@ -68,6 +69,8 @@ class Custom(Method):
             raise InputError(f"Importing {self.place} raised {error!r}.") from error
         parameters = inspect.signature(found).parameters
         self.accepted = tuple(parameters)
+        defaults = [p.default for name, p in parameters.items() if name not in self.params]
+        self.default_texts = tuple(texts_in(defaults))
         if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
             for name in self.params.keys() - parameters.keys():
                 raise unknown_name(f"{self.class_name} parameter", name, parameters)
@@ -94,8 +97,7 @@ class Custom(Method):
         return [*home.glob("*.py"), *(home / name for name, _ in self.companions)]
 
     def named_paths(self) -> list[str]:
-        # A separator, such as "/" or ".", is a path by accident.
-        return [text for text in _texts(self.params) if re.match(r"(?!~[^/]).*\w", text)]
+        return [*texts_in(self.params), *self.default_texts]
 
     def versions(self) -> dict[str, str]:
         names = ("numpy", *self.distributions)
@@ -114,13 +116,6 @@ class Custom(Method):
         except AttributeError:
             classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
             raise unknown_name(f"class in {self.place}:", self.class_name, classes) from None
-
-
-def _texts(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [text for item in items for text in _texts(item)]
-    return [value] if isinstance(value, str) else []
 
 
 @cache

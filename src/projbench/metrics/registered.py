@@ -12,7 +12,7 @@ from projbench.plugins import load_plugin
 
 
 def plugin_score(
-    name: str, rows: Any, layout: Any, labels: np.ndarray | None, cosine: bool
+    name: str, rows: Any, layout: Any, labels: np.ndarray | None, cosine: bool, first: int
 ) -> Estimate:
     """A metric that breaks is undefined, with the reason, and leaves the others standing."""
     if isinstance(rows, Shards):
@@ -20,7 +20,7 @@ def plugin_score(
     metric, rows = load_plugin("metrics", name), dense(rows)
     given = [unit_rows(rows) if cosine else rows, as_matrix(layout, "the layout"), labels]
     try:
-        found = metric(*(None if array is None else array.copy() for array in given))
+        found = metric(*(None if array is None else array[:first].copy() for array in given))
         estimate = found if isinstance(found, Estimate) else Estimate.exact(found)
     except Exception as error:
         return Estimate.undefined(f"it raised {error!r}")

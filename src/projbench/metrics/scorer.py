@@ -34,7 +34,8 @@ class Scorer:
     """Scans once, when made. Rows are handled in a seeded order, which is what breaks ties.
 
     ``classes`` are class numbers, negative for a row with none. With ``first``, only that many of
-    the first rows are scored, though every row is a neighbour.
+    the first rows are scored, though every row is a neighbour. A registered metric gets the
+    scored rows, with their ``labels`` if those are given, and else their class numbers.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Scorer:
         seed: int,
         device: str,
         first: int | None = None,
+        labels: np.ndarray | None = None,
     ) -> None:
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
@@ -63,7 +65,7 @@ class Scorer:
         self._order = np.arange(self._size)
         if not streamed:
             self._rng(_TIES).shuffle(self._order)
-        self._classes = classes
+        self._classes, self._labels = classes, classes if labels is None else labels
         self._scored = np.flatnonzero(self._order < (first or self._size))  # as positions
         self._metrics = [m for m in metrics if m != "neighborhood_hit" or classes is not None]
         by_row = any(name in self._metrics for name in ROW_METRICS)
@@ -112,7 +114,9 @@ class Scorer:
                         result[name] = estimate
         for name in (name for name in self._metrics if name not in METRICS):
             for result, layout in zip(results, self._given_layouts, strict=True):
-                result[name] = plugin_score(name, self._matrix, layout, self._classes, self._cosine)
+                result[name] = plugin_score(
+                    name, self._matrix, layout, self._labels, self._cosine, len(self._scored)
+                )
         return results
 
     def _row_means(self, layout: int) -> dict[str, Estimate]:

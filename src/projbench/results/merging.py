@@ -8,7 +8,7 @@ from projbench.data.dataset import fingerprint
 from projbench.results.store import Store
 from projbench.results.table import load_results
 
-_TRIAL = ["key", "source_hash", "hardware", "versions", "k", "status"]
+_TRIAL = ["key", "source_hash", "hardware", "versions", "k", "rank_among", "status"]
 
 
 def merged_results(stores: Sequence[Store]) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def merged_results(stores: Sequence[Store]) -> pd.DataFrame:
         return table
     _separate_code(table, stores)
     return (
-        table.sort_values(["finished", "n_ranked"])
+        table.sort_values("finished", kind="stable")
         .drop_duplicates(_TRIAL, keep="last")
         .sort_index()
     )

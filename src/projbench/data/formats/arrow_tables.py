@@ -26,7 +26,9 @@ def from_frame(frame: Any, options: ReadOptions, source: str) -> Table:
     """pandas', or any other that Arrow can take."""
     try:
         if hasattr(frame, "iloc"):
-            frame = frame.rename(columns=str)
+            frame = frame.set_axis(_distinct_names(frame.columns), axis=1)
+            if frame.index.nlevels == 1 and frame.index.inferred_type.startswith("mixed"):
+                frame.index = frame.index.map(str)
             sparse = [name for name, kind in frame.dtypes.items() if hasattr(kind, "fill_value")]
             table = pa.Table.from_pandas(frame.assign(**{n: frame[n].to_numpy() for n in sparse}))
         else:
@@ -35,6 +37,12 @@ def from_frame(frame: Any, options: ReadOptions, source: str) -> Table:
         raise InputError(f"Cannot read {source}: {'; '.join(map(str, error.args))}.") from error
     found = from_arrow(table, roles_of(table.slice(0, SAMPLE_ROWS), options, source), source)
     return found._replace(pandas_index=stored_index(table.schema, len(table), table.column))
+
+
+def _distinct_names(columns: Any) -> list[str]:
+    """Frames that were joined side by side repeat their columns' numbers; other names may not."""
+    numbered = columns.has_duplicates and columns.dtype.kind == "i"
+    return list(map(str, range(len(columns)) if numbered else columns))
 
 
 def index_values(index: Any) -> np.ndarray:

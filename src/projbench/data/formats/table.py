@@ -1,5 +1,6 @@
 """What every reader is told, and what it gives back."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -12,7 +13,6 @@ from projbench.errors import InputError, unknown_name
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _MARK_NAMES = {mark: name for name, mark in DELIMITERS.items()} | {".": "point"}
 _MOST_NAMED = 15
-AFTER_THE_NAME = "after the file's name"
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 _by_name = BeforeValidator(lambda mark: _MARK_NAMES.get(str(mark), mark))
@@ -72,6 +72,7 @@ class Table(NamedTuple):
     feature_names: tuple[str, ...] = ()  # if the rows do not carry them
     ranges: Ranges | None = None  # what the rows were scaled by
     sources: tuple[str | Path, ...] = ()  # every file, folder and pattern that was read
+    label_table: Any = None  # the Table that its labels came in, if they came apart
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -95,4 +96,17 @@ def listed(names: tuple[str, ...] | list[str]) -> str:
 
 def option_hint(*settings: str) -> str:
     """How a message tells people to settle what a file leaves open."""
-    return f"add {' or '.join(f'[{setting}]' for setting in settings)} {AFTER_THE_NAME}"
+    return f"add {' or '.join(f'[{setting}]' for setting in settings)} after the file's name"
+
+
+def hints_for_python(message: str) -> str:
+    """Data in memory has no name to put options after."""
+
+    def mappings(hint: re.Match[str]) -> str:
+        settings = (each[1:-1].partition("=") for each in hint[1].split(" or "))
+        return "pass " + " or ".join(
+            f"{{'dataset': ..., {key!r}: {value[1:-1].split(',') if value[0] == '[' else value!r}}}"
+            for key, _, value in settings
+        )
+
+    return re.sub(r"add (\[.+?\]) after the file's name", mappings, message)

@@ -55,15 +55,16 @@ def possible_nodes() -> list[Node]:
     return [Node(dict(group.resources), group.max_count) for group in groups if group.max_count]
 
 
-def workers_have(hashes: Hashes, home: str | None) -> bool:
-    """Whether a node that runs trials has this code. While there is none, this machine answers."""
+def workers_have(hashes: Hashes, home: str | None, ran_on: str) -> bool:
+    """Whether the node that loaded this code still has it; if that is gone, any other that runs
+    trials; and while there is none, this machine."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     workers = [
         node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
     ]
-    for node in workers:
+    for node in [node for node in workers if node.startswith(ran_on)] or workers:
         there = NodeAffinitySchedulingStrategy(node, soft=False)
         task = ray.remote(unchanged).options(num_cpus=0, scheduling_strategy=there)
         with suppress(ray.exceptions.RayError):

@@ -147,7 +147,7 @@ class NNPMethod(NNPSettings, _NetworkMethod):
         return Variant.teacher(self.teacher).method.code_files()
 
     def named_paths(self) -> list[str]:
-        return Variant.of(self.teacher).method.named_paths()
+        return Variant.teacher(self.teacher).method.named_paths()
 
     def versions(self) -> dict[str, str]:
         return super().versions() | Variant.teacher(self.teacher).method.versions()

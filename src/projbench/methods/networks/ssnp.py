@@ -44,6 +44,11 @@ class SSNP(SSNPSettings, Autoencoder):
                 for row in np.flatnonzero(is_missing(self.training_labels_))[:1]:
                     raise InputError(f"Row {row} of y has no label (counting from 0).")
                 usual = usual_rows(rows)
+                if self.labels == "given" and not isinstance(usual, slice):
+                    # A class that lies far out as a whole is no accident.
+                    names, counts = np.unique(self.training_labels_, return_counts=True)
+                    absent = np.setdiff1d(names[counts > 1], self.training_labels_[usual])
+                    usual |= np.isin(self.training_labels_, absent)
                 self.classes_, numbers = np.unique(
                     self.training_labels_[usual], return_inverse=True
                 )

@@ -25,8 +25,8 @@ def starting_layout(rows: Tensor, init: str | np.ndarray, seed: int) -> Tensor:
     step = max(1, (2**26 if rows.is_cuda else 2**18) // rows.shape[1])
     with full_precision(rows.device):
         points = torch.cat([(part - centre).div_(unit).float() @ axes for part in rows.split(step)])
-    if (far := far_rows(points.nan_to_num_())).any():
-        points = points.clamp(*points[~far].aminmax(dim=0))
+    if (far := far_rows(rows)).any():
+        points = points.nan_to_num_().clamp(*points[~far].aminmax(dim=0))
     # The jitter lets equal rows part, and gives data on a line a second dimension.
     return (points / points[:, 0].std().clamp_min(1e-30) + noise / 100) * _SPREAD
 
