@@ -21,8 +21,8 @@ from bench.common import Table
 from bench.harness import SUBJECTS, run_command
 from bench.local_cluster import local_cluster
 from projbench import load_results, run
-from projbench.execution.observer import Observer
 from projbench.results.table import metric_columns
+from projbench.scheduling.observer import Observer
 
 
 def kills(table: Table) -> None:

@@ -4,18 +4,22 @@ import csv
 import operator
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 
 from projbench.data.catalogue import load_dataset
 from projbench.data.dataset import Dataset, Generator
 from projbench.data.split import Split, growable
-from projbench.execution.hardware import describe_hardware
+from projbench.runner.hardware import describe
+from projbench.runner.usage import Usage, release_memory
 
 RESULTS = Path(__file__).parent.parent / "results" / "bench"
 _TESTS = {">=": operator.ge, "<=": operator.le}
@@ -39,11 +43,7 @@ def grown_mnist(size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _first_rows(data: Dataset, size: int) -> tuple[np.ndarray, np.ndarray]:
-    rows, labels, start = np.empty((size, data.features), np.float32), np.empty(size, int), 0
-    for block, classes in Split(seed=0, pool=0).rows(data, size).blocks:
-        rows[start : start + len(block)], labels[start : start + len(block)] = block, classes
-        start += len(block)
-    return rows, labels
+    return Split(seed=0, pool=0).rows(data, size).collect()
 
 
 def timed(
@@ -60,6 +60,17 @@ def timed(
     return statistics.median(seconds), result
 
 
+@contextmanager
+def peak_memory() -> Iterator[SimpleNamespace]:
+    """Afterwards, ``host`` is this process's growth in bytes, and ``host_peak`` its whole size."""
+    release_memory("cpu")
+    process, found = psutil.Process(), SimpleNamespace()
+    before, usage = process.memory_info().rss, Usage(process)
+    yield found
+    found.host = usage.finish().host_bytes
+    found.host_peak = before + found.host
+
+
 def _finish_gpu_work() -> None:
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
@@ -73,7 +84,7 @@ class Table:
 
     def __init__(self, name: str, device: str = "cpu") -> None:
         self._path = RESULTS / f"{name}.csv"
-        self._hardware = f"{describe_hardware(device)}, {torch.get_num_threads()} threads"
+        self._hardware = f"{describe(device)}, {torch.get_num_threads()} threads"
         self._rows: dict[tuple[str, str], dict[str, str]] = {}
         if self._path.exists():
             with self._path.open(newline="") as file:

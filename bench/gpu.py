@@ -21,7 +21,8 @@ THREE = ["trustworthiness", "continuity", "neighborhood_hit"]
 
 
 def tests(table: Table) -> None:
-    folders = ["tests/kernels", "tests/metrics", "tests/methods", "tests/execution/test_clock.py"]
+    folders = ["tests/kernels", "tests/metrics", "tests/estimators", "tests/methods"]
+    folders.append("tests/runner/test_clock.py")
     status = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-m", "gpu", *folders]
     ).returncode

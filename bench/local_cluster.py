@@ -8,7 +8,7 @@ from unittest import mock
 
 import psutil
 
-from projbench.execution.scheduling.cluster import loopback_only
+from projbench.scheduling.cluster import loopback_only
 
 # Ray would take a quarter of a minute to believe that a node has died.
 _WATCHFUL = {"RAY_health_check_initial_delay_ms": "0", "RAY_health_check_period_ms": "300"}

@@ -12,9 +12,8 @@ import torch
 from sklearn.cluster import KMeans
 
 from bench import plain
-from bench.common import Table, grown_mnist, shuffled, timed
+from bench.common import Table, grown_mnist, peak_memory, shuffled, timed
 from projbench import NNP, SSNP, TSNE, Autoencoder, score_layouts
-from projbench.execution.memory import PeakMemory
 from projbench.kernels.products import row_products
 
 METRICS = ["trustworthiness", "continuity", "neighborhood_hit"]
@@ -43,7 +42,7 @@ def projection(table: Table) -> None:
             )
             weights = [torch.from_numpy(weight) for weight, _ in model.encoder_.layers]
             model.transform(rows[:10_000])
-            with PeakMemory() as memory:
+            with peak_memory() as memory:
                 seconds, layout = timed(model.transform, rows)
             case = f"{name}, {recipe}; 1M x 784"
             table.add(case, "projection, s", seconds)

@@ -13,10 +13,9 @@ import torch
 from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
 
-from bench.common import Table, generated, grown_mnist, shuffled, timed
+from bench.common import Table, generated, grown_mnist, peak_memory, shuffled, timed
 from projbench import NNP, TSNE, score, score_layouts
 from projbench.data.synthetic import Manifolds
-from projbench.execution.memory import PeakMemory
 from projbench.kernels.products import row_products
 
 THREE = ["trustworthiness", "continuity", "neighborhood_hit"]
@@ -60,7 +59,7 @@ def bare_product(rows: np.ndarray, queries: int) -> float:
 def million_rows(table: Table) -> None:
     case, (rows, labels) = "all metrics; 1M x 784", grown_mnist(1_000_000)
     layout = NNP(device="cpu", random_state=0).fit(rows[:10_000]).transform(rows)
-    with PeakMemory() as memory:
+    with peak_memory() as memory:
         seconds, found = timed(score, rows, layout, labels, device="cpu")
     table.add(case, "projbench, s", seconds)
     table.add(case, "over the bare product", seconds / bare_product(rows, 2000), "<= 1.6")

@@ -9,13 +9,12 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from bench.common import Table, generated, shuffled, timed
+from bench.common import Table, generated, peak_memory, shuffled, timed
 from projbench import TSNE, score_layouts
 from projbench.data.synthetic import Blobs
-from projbench.execution.memory import PeakMemory
+from projbench.estimators.tsne.affinities import Affinities, joint_affinities
 from projbench.kernels.device import hot_loops, resolve_device
 from projbench.kernels.neighbors import neighbor_graph
-from projbench.methods.tsne.affinities import Affinities, joint_affinities
 
 # Data set, rows, peers, and how many times faster than the faster peer.
 CASES = {
@@ -98,7 +97,7 @@ def run_case(table: Table, case: str) -> None:
     rows, labels = generated(Blobs(), size) if name == "blobs" else shuffled(name)
     rows, labels = rows[:size], labels[:size]
     model = TSNE(device="cpu", random_state=0)
-    with PeakMemory() as memory:
+    with peak_memory() as memory:
         seconds, ours = timed(model.fit_transform, rows, repeats=1 if size > 70_000 else 3)
     table.add(case, "projbench, s", seconds)
     if name == "blobs":

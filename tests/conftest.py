@@ -57,7 +57,7 @@ def digits():
 @pytest.fixture(scope="module")
 def ray_instance():
     """One embedded Ray for a whole module; ``run`` uses it instead of starting its own."""
-    from projbench.execution.scheduling.cluster import connected
+    from projbench.scheduling.cluster import connected
 
     with connected(None):
         yield

@@ -15,6 +15,14 @@ def spy(name, /, **params):
     return f"{SPIES}:{name}[{items}]"
 
 
+def chains(suite, gpus=False):
+    from projbench.data.catalogue import load_dataset
+    from projbench.scheduling.variants import resolve
+    from projbench.suite.trials import expand
+
+    return expand(suite, [*map(resolve, suite.specs())], [load_dataset("blobs", "blobs")], 1, gpus)
+
+
 def calls(log):
     return [json.loads(line) for line in log.read_text().splitlines()]
 

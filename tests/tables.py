@@ -43,8 +43,7 @@ def trials(
             row |= {"setup_s": setup, "project_s": spent, "total_s": setup + spent}
             row |= {"peak_memory_mb": max(50.0 * bool(setup), size * 4.1e-4)}
             row |= dict.fromkeys(["train_size", "workers", "peak_gpu_memory_mb"], np.nan)
-            row |= dict.fromkeys(["setup_pace_s", "project_pace_s", "effective_threads"], np.nan)
-            row |= dict.fromkeys(["setup_handover_s", "project_handover_s"], np.nan)
+            row["effective_threads"] = np.nan
             for metric in "trustworthiness", "shepard_correlation":
                 row |= {metric + end: score for end in ("", "_low", "_high")}
             rows.append(_DEFAULTS | row | facts)

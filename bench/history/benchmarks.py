@@ -8,6 +8,7 @@ import os
 import statistics
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 METHODS = ["nnp", "ssnp", "ae", "tsne", "umap", "pca"]
@@ -59,16 +60,16 @@ class Scorer:
     unit, version = "seconds", "1"
 
     def track_seconds(self, size: int) -> float:
+
         from projbench import score
         from projbench.data.catalogue import load_dataset
         from projbench.data.split import Split
-        from projbench.execution.clock import measure
 
         rows, labels = Split(0, 0).rows(load_dataset("manifolds", ""), size).collect()
         layout = rows[:, :2].copy()
 
         def once() -> float:
-            return measure(lambda: lambda given: score(given, layout, labels), rows)[0].seconds
+            return timeit.timeit(lambda: score(rows, layout, labels), number=1)
 
         once()
         return statistics.median(once() for _ in range(5))

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from projbench.api.running import run
     from projbench.api.scoring import score, score_layouts, score_rows
     from projbench.errors import InputError
-    from projbench.methods.networks.autoencoder import Autoencoder
-    from projbench.methods.networks.nnp import NNP
-    from projbench.methods.networks.ssnp import SSNP
-    from projbench.methods.tsne.estimator import TSNE
+    from projbench.estimators.networks.autoencoder import Autoencoder
+    from projbench.estimators.networks.ssnp import SSNP
+    from projbench.estimators.tsne.estimator import TSNE
+    from projbench.methods.nnp import NNP
     from projbench.metrics.estimate import Estimate
     from projbench.results.table import load_results
 
@@ -38,12 +38,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Autoencoder": "methods.networks.autoencoder",
+    "Autoencoder": "estimators.networks.autoencoder",
     "Estimate": "metrics.estimate",
     "InputError": "errors",
-    "NNP": "methods.networks.nnp",
-    "SSNP": "methods.networks.ssnp",
-    "TSNE": "methods.tsne.estimator",
+    "NNP": "methods.nnp",
+    "SSNP": "estimators.networks.ssnp",
+    "TSNE": "estimators.tsne.estimator",
     "compare": "api.comparing",
     "embed": "api.embedding",
     "load_probes": "analysis.probes",

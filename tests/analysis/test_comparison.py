@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from projbench import InputError, compare
-from projbench.analysis.significance import discoveries
 from tests.helpers import projbench
 from tests.tables import trials
 
@@ -25,6 +24,7 @@ def saved(tmp_path):
                 sizes,
                 noise=0.04,
                 rng=rng,
+                repeats=5,
                 **(changes if name == "a_b" else {}),
             )
             for name, by in zip(["a_b", "b", "c", "d"], drift, strict=True)
@@ -48,89 +48,84 @@ def test_noise_raises_few_alarms_and_planted_faults_are_caught(saved):
     assert worse(saved(0), saved(1, peak_memory_mb=90.0)) == {("a_b", "peak_memory_mb")}
 
 
-def on_cores(slower=1, time_follows=True, busy=2.0, farther=1):
-    def edit(table):
-        return table.assign(
-            project_s=table["project_s"] * (slower**0.85 * farther**0.2 if time_follows else 1),
-            project_pace_s=1e-4 * slower,
-            project_handover_s=6e-6 * farther,
-            effective_threads=busy,
-        )
-
-    return edit
+def pair(folder, base, new, measure="project_s"):
+    """Two runs of one cell, with these values in its repeats."""
+    for name, values in ("base", base), ("new", new):
+        table = trials("m", lambda _: 1.0, repeats=len(values), noise=0)
+        table.assign(**{measure: values}).to_parquet(folder / name)
+    return compare(folder / "base", folder / "new").set_index("measure").loc[measure]
 
 
-def test_a_slower_machine_is_no_regression_and_a_faster_one_hides_none(saved):
-    base = saved(0, edit=on_cores(1))
-    assert not worse(base, saved(1, edit=on_cores(1.5)))
-    hidden = saved(2, slower=1.4, edit=on_cores(0.75))
-    assert worse(base, hidden) == {("a_b", "project_s")}
-    assert "apart from the machine's -22%" in projbench("compare", base, hidden).stdout
+TIMES = st.lists(st.floats(0.05, 50), min_size=1, max_size=8)
 
 
-def test_the_pace_is_ignored_where_time_does_not_follow_it(saved):
-    assert not worse(saved(0, edit=on_cores(1, busy=0)), saved(1, edit=on_cores(0.6, False, 0)))
-    unsteady = np.resize([0.5, 1, 0.5], 36)
-    assert not worse(saved(0, edit=on_cores(1)), saved(1, edit=on_cores(unsteady, False)))
-    other_python = saved(1, edit=on_cores(0.6, False), versions='{"python": "4.0"}')
-    assert ("a_b", "project_s") not in worse(saved(0, edit=on_cores(1)), other_python)
+@given(TIMES)
+def test_the_stopwatch_decides_so_equal_times_pass_and_doubled_ones_do_not(tmp_path, times):
+    same, slow = (pair(tmp_path, times, np.array(times) * by) for by in (1, 2))
+    assert (same["verdict"], same["change"]) == ("", 0)
+    assert (slow["verdict"], slow["change"]) == ("worse", pytest.approx(1))
 
 
-def test_cores_far_apart_excuse_only_a_parallel_call(saved):
-    assert not worse(saved(0, edit=on_cores()), saved(1, edit=on_cores(farther=10)))
-    serial = saved(0, edit=on_cores(busy=1)), saved(1, edit=on_cores(busy=1, farther=10))
-    assert len(worse(*serial)) == 4
+def test_the_pace_that_an_old_run_recorded_changes_nothing(saved):
+    def paced(pace):
+        return lambda table: table.assign(project_pace_s=pace, project_handover_s=pace)
+
+    assert (compare(saved(0), saved(0, edit=paced(0.1)))["change"] == 0).all()
+    assert worse(saved(0, edit=paced(1.0)), saved(1, 2, paced(2.0))) == {("a_b", "project_s")}
 
 
-def test_cores_that_came_closer_hide_no_rise_and_invent_none(saved):
-    base = saved(0, edit=on_cores(time_follows=False, farther=10))
-    assert worse(base, saved(1, slower=1.3, edit=on_cores())) == {("a_b", "project_s")}
-    assert not worse(base, saved(1, edit=on_cores()))
+def test_the_test_is_scipys_paired_one_on_log_times(tmp_path):
+    base, new = np.random.default_rng(0).lognormal([[0], [0.2]], 0.1, (2, 6))
+    expected = stats.ttest_rel(np.log(new), np.log(base)).pvalue
+    assert pair(tmp_path, base, new)["p"] == pytest.approx(expected)
 
 
-def test_repeats_show_how_far_a_method_follows_the_machine(saved):
-    base, mixed = saved(0, edit=on_cores()), np.resize([10, 1, 10], 36)
-    found = compare(base, saved(1, slower=1.3, edit=on_cores(farther=mixed)))
-    slower = found.query("verdict == 'worse'")
-    assert slower["variant"].tolist() == ["a_b"] * 3
-    assert slower["change"].mean() == pytest.approx(0.3, abs=0.1)
+def test_a_noisy_change_is_inconclusive_and_the_repeats_that_it_asks_for_settle_it(tmp_path):
+    found = pair(tmp_path, [1, 1, 1], np.exp([0.0, 0.2, 0.4]))
+    assert found["verdict"] == "inconclusive"
+    done = projbench("compare", tmp_path / "base", tmp_path / "new")
+    assert (done.returncode, found["message"] in done.stdout) == (0, True)
+    rng, needed = np.random.default_rng(0), int(found["repeats_needed"])
+    samples = rng.normal(0.2, 0.2, (4000, needed))
+    assert 0.75 < (stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05).mean() < 0.9
 
 
-def test_no_allowance_is_made_for_readings_that_do_not_compare(saved):
-    new = saved(1, edit=on_cores(1.5))
-    assert len(worse(saved(0, edit=on_cores(busy=1)), new)) == 4
-    format_2 = saved(0, edit=lambda table: on_cores()(table).drop(columns="project_handover_s"))
-    assert len(worse(format_2, new)) == 4
+def test_noise_that_could_hide_a_regression_is_no_pass(tmp_path):
+    assert pair(tmp_path, [1, 1, 1], [0.7, 1, 1.45])["verdict"] == "inconclusive"
+    assert pair(tmp_path, [1, 1, 1], [0.99, 1, 1.02])["verdict"] == ""
+    assert pair(tmp_path, [1], [1.3])["verdict"] == "inconclusive"
 
 
-def test_a_rise_that_noise_could_explain_is_noted(saved):
-    def erratic(table):
-        return table.assign(project_s=table["project_s"] * np.resize([0.7, 1.4, 2.8], 36))
-
-    found = compare(saved(0), saved(1, edit=erratic))
-    assert not found["verdict"].any()
-    assert found.attrs["notes"][0].endswith("project_s of d. More --repeats may tell.")
-    assert not compare(saved(0), saved(1)).attrs["notes"]
+def test_erratic_scores_cannot_hide_a_large_drop_but_one_stray_is_none(tmp_path):
+    assert pair(tmp_path, [0.9] * 3, [0.84, 0.83, 0.5], "trustworthiness")["verdict"] == "worse"
+    stray = pair(tmp_path, [0.9] * 3, [0.9, 0.9, 0.8], "trustworthiness")
+    assert stray["verdict"] == "inconclusive"
 
 
-def test_erratic_scores_cannot_hide_their_drop_but_one_stray_is_none(saved):
-    def lowered(*by):
-        def edit(table):
-            drops = np.resize(by, 36) * (table["method"] == "a_b")
-            return table.assign(trustworthiness=table["trustworthiness"] - drops)
-
-        return saved(1, edit=edit)
-
-    assert worse(saved(0), lowered(0.04, 0.06, 0.4)) == {("a_b", "trustworthiness")}
-    stray = compare(saved(0), lowered(0, 0, 0.1))
-    assert not stray["verdict"].any()
-    assert "trustworthiness of a_b" in stray.attrs["notes"][0]
+def test_two_variants_of_one_run(saved):
+    run = saved(0, slower=1.5)
+    found = compare(run, between=("b", "a_b")).query("verdict == 'worse'")
+    assert found[["variant", "measure"]].to_numpy().tolist() == [["a_b", "project_s"]] * 3
+    assert [projbench("compare", run, "--between", "b", v).returncode for v in ("a_b", "c")] == [
+        1,
+        0,
+    ]
+    for arguments, options, message in [
+        ([run], {"between": ("b", "a-b")}, "Did you mean 'a_b'"),
+        ([run], {}, "Give two runs"),
+        ([run, run], {"between": ("b", "c")}, "Give two runs"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            compare(*arguments, **options)
+    assert (
+        "not interleaved" in compare(saved(1, run_id="x"), between=("b", "a_b")).attrs["notes"][0]
+    )
 
 
 @pytest.mark.parametrize("measure", ["project_s", "peak_memory_mb"])
 def test_a_huge_but_uneven_rise_is_a_regression(saved, measure):
     def uneven(table):
-        by = np.where(table["method"] == "a_b", np.resize([3, 10, 30], 36), 1)
+        by = np.where(table["method"] == "a_b", np.resize([3, 10, 30], 60), 1)
         return table.assign(**{measure: table[measure] * by})
 
     assert worse(saved(0), saved(1, edit=uneven)) == {("a_b", measure)}
@@ -143,27 +138,15 @@ def test_a_stall_in_a_tiny_cell_hides_nothing_in_a_large_one(tmp_path):
     assert worse(tmp_path / "base", tmp_path / "new") == {("m", "project_s")}
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
-def test_discoveries_are_scipys_when_any_change_is_large(p):
-    p = np.array(p) ** 4
-    adjusted = np.atleast_1d(stats.false_discovery_control(p))
-    assume(not np.isclose(adjusted, 0.05).any())
-    assert discoveries(p, np.ones_like(p)).tolist() == (adjusted <= 0.05).tolist()
-
-
-def test_steady_measures_cost_a_noisy_one_no_power():
-    p = np.array([0.02, *[np.inf] * 99])
-    assert discoveries(p, np.array([0.5, *[1e-6] * 99]))[0]
-    assert not discoveries(p, np.full(100, 0.5))[0]
-
-
 def test_the_least_changes_can_be_set(saved):
     assert not worse(saved(0), saved(1, slower=1.3), min_time=0.6)
     assert not worse(saved(0), saved(1, quality=0.88), min_quality=0.04)
 
 
 def test_an_improvement_and_shepard_correlation_never_gate(saved):
-    found = compare(saved(0), saved(1, slower=0.5, shepard_correlation=0.3)).query("verdict != ''")
+    found = compare(saved(0), saved(1, slower=0.5, shepard_correlation=0.3)).query(
+        "verdict not in ['', 'inconclusive']"
+    )
     assert dict(zip(found["measure"], found["verdict"], strict=True)) == {
         "project_s": "better",
         "shepard_correlation": "changed",
@@ -179,7 +162,7 @@ def test_a_trial_that_broke_or_went_missing_is_a_regression(saved):
 
 def test_trials_match_whatever_the_versions_and_paths_but_not_other_data(saved):
     moved = {"versions": '{"mine": "2"}', "source_hash": "new", "spec": "/new/m.py:M[b=2,a=1]"}
-    assert not worse(saved(0, spec="/old/m.py:M[a=1,b=2]"), saved(1, **moved))
+    assert not worse(saved(0, spec="/old/m.py:M[a=1,b=2,requires=[m==1]]"), saved(1, **moved))
     assert worse(saved(0), saved(1, spec="a_b[epochs=2]")) == {("a_b", "status")}
     with pytest.raises(InputError, match="No trial of the two runs"):
         compare(saved(0), saved(1, edit=lambda table: table.assign(data_fingerprint="other")))
@@ -196,6 +179,6 @@ def test_times_from_other_hardware_are_compared_only_on_request(saved):
 def test_the_command_prints_markdown_and_sets_its_status(saved):
     done = projbench("compare", saved(0), saved(1, slower=1.5), "--markdown")
     assert done.returncode == 1
-    assert done.stdout.startswith("**3 regressions and no improvements in 36 matched trials.**")
+    assert done.stdout.startswith("**3 regressions and no improvements in 60 matched trials.")
     assert r"| worse | data | a\_b | 10K | project\_s |" in done.stdout
     assert projbench("compare", saved(0), saved(2)).returncode == 0

@@ -16,7 +16,7 @@ from triton.runtime.jit import JITFunction
 
 from projbench import TSNE, score
 from projbench.kernels import numba_loops, triton_loops
-from projbench.methods.tsne import repulsion
+from projbench.estimators.tsne import repulsion
 
 class Hopper:
     get_current_device = get_current_stream = lambda *_: 0

@@ -136,11 +136,9 @@ def test_umap_uses_its_newer_pipeline_unless_asked():
 
 
 def test_a_class_says_its_mode_or_is_asked_for_it():
-    assert Variant.of(spy("First")).inspected().mode == "direct"
-    assert Variant.of(spy("OnlyOnGpu")).inspected().devices == ("cuda",)
-    assert (
-        Variant.of("sklearn.decomposition:TruncatedSVD[mode=trained]").inspected().mode == "trained"
-    )
+    assert Variant.of(spy("First")).mode == "direct"
+    assert Variant.of(spy("OnlyOnGpu")).devices == ("cuda",)
+    assert Variant.of("sklearn.decomposition:TruncatedSVD[mode=trained]").mode == "trained"
     for spec, message in [
         ("sklearn.decomposition:TruncatedSVD", "Say which is meant"),
         (spy("First", mode="trained"), "needs a fit method"),
@@ -148,4 +146,4 @@ def test_a_class_says_its_mode_or_is_asked_for_it():
         (spy("Frist"), "Did you mean 'First'"),
     ]:
         with pytest.raises(InputError, match=message):
-            Variant.of(spec).inspected()
+            Variant.of(spec)

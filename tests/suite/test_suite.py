@@ -9,7 +9,8 @@ from projbench import InputError
 from projbench.data.catalogue import load_dataset
 from projbench.methods.spec import format_spec, parse_spec
 from projbench.suite.loading import builtin_suites, load_suite
-from projbench.suite.trials import expand, sizes_for, train_sizes_for
+from projbench.suite.trials import sizes_for, train_sizes_for
+from tests.helpers import chains
 
 
 def from_yaml(tmp_path, text, **overrides):
@@ -32,7 +33,7 @@ def test_lists_are_grids_and_flags_override(tmp_path):
         "blobs[features=5]",
         "blobs[features=9]",
     ]
-    assert [variant.label for variant in suite.variants()] == [
+    assert [variant.label for variant in suite.specs()] == [
         *(
             f"ssnp[epochs={epochs},learning_rate={rate}]"
             for epochs in (1, 2)
@@ -52,7 +53,7 @@ def test_paths_in_a_suite_are_relative_to_it(tmp_path):
     (tmp_path / "mine.py").touch()
     suite = from_yaml(tmp_path, "datasets: [rows.npy]\nmethods: ['./mine.py:Mine[a=1]']")
     assert suite.dataset_choices()[0].source == str(tmp_path / "rows.npy")
-    assert suite.variants()[0].target == f"{tmp_path}/mine.py:Mine"
+    assert suite.specs()[0].target == f"{tmp_path}/mine.py:Mine"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,10 @@ def test_paths_in_a_suite_are_relative_to_it(tmp_path):
         ("methods: ['ssnp[labels=kmean]']", "Did you mean 'kmeans'"),
         ("methods: ['nnp[teacher=umpa]']", "Did you mean 'umap'"),
         ("methods: ['nnp[architecture=standrad]']", "Did you mean 'standard'"),
-        ("methods: ['ae[epochs=0]']", "epochs must be a whole number"),
+        ("methods: ['ae[epochs=0]']", "epochs must be greater than or equal to 1, not 0"),
+        ("methods: ['ae[epochs=1.5]']", "epochs must be a valid integer"),
+        ("methods: ['tsne[perplexity=.nan]']", "perplexity must be a finite number"),
+        ("methods: ['pca[requires=[--index-url=x]]']", "requires takes versions"),
         ("methods: ['tsne[mode=trained]']", "no trained mode"),
         ("methods: ['pca[name=umap]']", "cannot be named"),
         ("methods: ['pca[name=a]', 'ae[name=a]']", "both called"),
@@ -116,7 +120,7 @@ def test_defaults_never_grow_data_or_train_on_over_half_of_it():
 def test_a_trials_key_ignores_the_rest_of_the_suite_but_not_its_own_parameters():
     def key(**settings):
         suite = load_suite(**{"methods": ["ae"], "sizes": [100]} | settings)
-        return expand(suite, [load_dataset("blobs", "blobs")], threads=1, gpus=False)[0].key(100)
+        return chains(suite)[0].key(100)
 
     assert key() == key(methods=["ae", "pca"], sizes=[100, 200], repeats=9, timeout=5)
     assert (
@@ -127,9 +131,7 @@ def test_a_trials_key_ignores_the_rest_of_the_suite_but_not_its_own_parameters()
 
 def test_too_many_trials_are_refused():
     with pytest.raises(InputError, match="limit is 100,000"):
-        expand(
-            load_suite(methods=["pca"], repeats=10**9), [load_dataset("blobs", "blobs")], 1, False
-        )
+        chains(load_suite(methods=["pca"], repeats=10**9))
 
 
 def test_importing_help_and_validating_load_neither_ray_nor_torch():

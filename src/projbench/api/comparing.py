@@ -4,37 +4,73 @@ from pathlib import Path
 
 import pandas as pd
 
-from projbench.analysis.comparison import DOUBTFUL, Limits, changes, other_hardware, pair_trials
-from projbench.errors import InputError
+from projbench.analysis.comparison import Limits, changes, other_hardware, pair_trials
+from projbench.errors import InputError, unknown_name
+from projbench.methods.spec import format_spec, parse_spec
 from projbench.results.table import load_results, load_table_file
-
-_NAMED = 5
 
 
 def compare(
     base: str | Path,
-    new: str | Path,
+    new: str | Path | None = None,
     *,
+    between: tuple[str, str] | None = None,
     min_time: float = 0.1,
     min_memory: float = 0.1,
     min_quality: float = 0.01,
     across_hardware: bool = False,
     quality_only: bool = False,
 ) -> pd.DataFrame:
-    """A row per cell and measure of two runs, each a folder or its ``results.parquet``.
+    """Find what got slower, bigger or worse between two runs, or two variants of one run.
 
-    ``verdict`` is ``worse`` for a regression, ``better``, ``changed`` where that is all that can
-    be said, or empty within the noise. Of a change in time, ``machine`` is the part that the cores'
-    speed explains, and ``change`` the rest. ``attrs["notes"]`` has anything else worth knowing.
+    Parameters
+    ----------
+    base, new : str or Path
+        Each a run's folder or its ``results.parquet``. With ``between``, give only ``base``.
+    between : pair of str, optional
+        The names of two variants of that run; the second is held to the first.
+    min_time, min_memory : float, default 0.1
+        The least change that counts, as a share.
+    min_quality : float, default 0.01
+        The least change in a metric that counts.
+    across_hardware : bool, default False
+        Compare times although hardware or threads differ.
+    quality_only : bool, default False
+        Ignore time and memory.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per data set, variant, size and measure. ``verdict`` is ``worse``, ``better``,
+        ``changed`` for a metric with no direction, ``inconclusive`` (see ``repeats_needed``), or
+        empty. ``attrs["notes"]`` has anything else worth knowing.
+
+    Examples
+    --------
+    >>> compare("runs/umap", between=("old", "new")).query("verdict == 'worse'")  # doctest: +SKIP
     """
     limits = Limits(min_time, min_memory, min_quality)
     if not all(0 <= limit < float("inf") for limit in limits):
         raise InputError("The least changes that count must be numbers, 0 or more.")
-    before, after = _load(Path(base).expanduser()), _load(Path(new).expanduser())
-    pairs = pair_trials(before, after)
+    if (new is None) == (between is None) or (between and len(set(between)) != 2):
+        raise InputError("Give two runs, or one run and --between with two of its variants.")
+    before = _load(base)
+    if between:
+        (before, after), (base, new) = (_variant(before, name) for name in between), between
+    else:
+        after = _load(str(new))
+    pairs = pair_trials(before, after, any_method=bool(between))
     matched = pairs[pairs["status_new"].notna()]
+    if matched.empty:
+        raise InputError(
+            f"{base} and {new} share no data, size and mode."
+            if between
+            else "No trial of the two runs has the same data, method, parameters and size. "
+            "Run one suite twice."
+        )
     if not (pairs["status"] == "ok").any():
-        raise InputError(f"No trial of {base} is ok, so there is nothing to compare with.")
+        reason = pairs["message"].iloc[0]
+        raise InputError(f"No trial of {base} is ok, so there is nothing to compare with: {reason}")
     _refuse_other_scoring(matched, base, new)
     notes = []
     if (sides := other_hardware(pairs)) and not quality_only:
@@ -44,20 +80,24 @@ def compare(
                 "compare. Pass --quality-only, or --across-hardware to compare them anyway."
             )
         notes.append(f"The times are from different hardware: {sides[0]}, then {sides[1]}.")
+    if between and (matched["run_id"] != matched["run_id_new"]).any() and not quality_only:
+        notes.append("The two were measured by different commands, so they were not interleaved.")
     if matched["repeat"].nunique() < 3:
         notes.append("With fewer than three repeats, only large changes stand out from noise.")
     if extra := len(after) - len(matched):
-        notes.append(f"{extra:,} trials of the new run have no match, and were left out.")
+        notes.append(f"{extra:,} trials of {new} have no match, and were left out.")
+    if between:
+        pairs["variant"] = pairs["variant_new"].fillna(pairs["variant"])
     found = changes(pairs, limits, costs=not quality_only)
-    if len(unsure := found[found["message"] == DOUBTFUL]):
-        names = (unsure["measure"] + " of " + unsure["variant"]).unique().tolist()
-        more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
-        notes.append(
-            f"Some results look worse, but vary too much to be sure: {', '.join(names[:_NAMED])}"
-            f"{more}. More --repeats may tell."
-        )
-    found.attrs |= {"notes": notes, "trials": len(matched)}
+    found.attrs |= {"notes": notes, "trials": len(matched), "limits": limits._asdict()}
     return found
+
+
+def _variant(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    rows = table[table["variant"].isin([name, format_spec(*parse_spec(name))])]
+    if rows.empty:
+        raise unknown_name("variant", name, table["variant"].unique())
+    return rows
 
 
 def _refuse_other_scoring(matched: pd.DataFrame, base: object, new: object) -> None:
@@ -72,5 +112,6 @@ def _refuse_other_scoring(matched: pd.DataFrame, base: object, new: object) -> N
             )
 
 
-def _load(path: Path) -> pd.DataFrame:
+def _load(place: str | Path) -> pd.DataFrame:
+    path = Path(place).expanduser()
     return load_table_file(path) if path.is_file() else load_results(path)

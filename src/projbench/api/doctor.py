@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from projbench.data.catalogue import load_dataset
-from projbench.data.split import Split
-from projbench.execution.hardware import local_node, usable_cores
-from projbench.execution.supervisor import Child, TrialError
+from projbench.data.split import Rows, Split
 from projbench.methods.base import Context
 from projbench.methods.registry import METHOD_NAMES
 from projbench.methods.variant import Variant
+from projbench.runner.monitor import monitored
+from projbench.runner.protocol import Job, Load, Ready, TrialError
+from projbench.runner.resources import Grant, local_node, usable_cores
+from projbench.runner.trial import run_trials
 
 _ROWS = 2500
 
@@ -33,23 +35,24 @@ def _try_loading(name: str) -> Diagnosis:
     devices = [device for device in variant.devices if device == "cpu" or local_node().gpus]
     if not devices:
         return Diagnosis(name, (), "it needs an NVIDIA GPU and a CUDA build of torch")
-    child = Child(1, os.environ.get("CUDA_VISIBLE_DEVICES", "0"), usable_cores())
+    grant = Grant(1, usable_cores(), os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
     working: list[str] = []
     try:
         for device in devices:
-            context = Context(rows=_ROWS, features=50, device=device)
-            versions = child.call("begin", variant, context, doing=f"loading on {device}")[
-                "versions"
-            ]
-            if device == "cuda":  # a kernel that cannot be compiled or run shows only on launch
-                child.load(Split(0, 0).rows(load_dataset("blobs", "blobs"), _ROWS))
-                child.call("warm_up", context, variant.mode == "trained", doing="running on cuda")
+            job = Job(variant, Context(_ROWS, 50, device=device), ((Load(0, _ROWS),),), timed=False)
+            for event in monitored(run_trials, job, grant, _blobs):
+                if isinstance(event, Ready):
+                    versions = event.versions
+                    if device == "cpu":  # on a GPU, a kernel's faults show only when it is launched
+                        break
             working.append(device)
         own = [library for library in variant.method.libraries if library in versions][:1]
         detail = "".join(f"{library} {versions[library]}" for library in own)
     except TrialError as error:
         remedy = variant.method.remedy
-        detail = str(error) if remedy in str(error) else f"{error}: {remedy}"
-    finally:
-        child.close()
+        detail = error.message if remedy in error.message else f"{error.message}: {remedy}"
     return Diagnosis(name, tuple(working), detail)
+
+
+def _blobs(load: Load) -> Rows:
+    return Split(0, 0).rows(load_dataset("blobs", "blobs"), load.stop)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from projbench.analysis.scaling import Law
 from projbench.data.dataset import Dataset
-from projbench.execution.planning import ChainPlan
 from projbench.results.store import Store
 from projbench.results.table import load_results
+from projbench.scheduling.planning import ChainPlan
 
 
 def plan_table(plans: list[ChainPlan], datasets: dict[str, Dataset], store: Store) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def plan_table(plans: list[ChainPlan], datasets: dict[str, Dataset], store: Stor
 
     rows = []
     for plan in plans:
-        chain, variant = plan.job.chain, plan.job.chain.variant
+        chain, variant = plan.task.chain, plan.task.chain.variant
         settled = {record.n_samples: ("stored", record.message) for record in plan.stored}
         settled |= {record.n_samples: ("skip", record.message) for record in plan.skipped}
         curve = (

@@ -1,12 +1,16 @@
 """``projbench embed``: every row laid out by one method, in input order."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -17,17 +21,21 @@ from projbench.data.files import column_order
 from projbench.data.formats.table import Table, listed
 from projbench.data.labels import class_numbers
 from projbench.data.limits import require_memory
-from projbench.data.split import Split
+from projbench.data.split import Rows, Split
 from projbench.data.vetting import needs_float64
 from projbench.errors import InputError, unknown_name
-from projbench.execution.hardware import local_node
 from projbench.methods.base import Context
-from projbench.methods.outputs import checked_layout, generators_kept, on_host, seed_globally
+from projbench.methods.outputs import checked_layout, generators_kept, on_host
 from projbench.methods.saved_model import Model
-from projbench.methods.variant import Variant
+from projbench.methods.variant import Spec, Variant
 from projbench.overwriting import refuse_overwriting
 from projbench.results.layout_files import layout_outputs, write_layout
 from projbench.results.store import atomic_write
+from projbench.runner.monitor import monitored
+from projbench.runner.protocol import Fitted, Job, Load, Projected, Ready, TrialError
+from projbench.runner.resources import Grant, local_node, usable_cores
+from projbench.runner.trial import run_trials
+from projbench.scheduling.variants import resolve
 from projbench.suite.schema import parse_size
 from projbench.suite.sources import open_source
 
@@ -68,9 +76,11 @@ def embed(
     if not 0 <= seed < 2**32 or (threads is not None and threads < 1):
         raise InputError("The seed must be from 0 to 2^32 - 1, and threads at least 1.")
     out, save_model, model = (p and Path(p).expanduser() for p in (out, save_model, model))
-    variant = Variant.of(str(method)).inspected() if method else None
+    variant = resolve(Spec.parse(str(method))) if method else None
     if save_model and not (variant and variant.mode == "trained"):
         raise InputError("Only a method in trained mode has a model to save.")
+    if save_model and variant and variant.environment:
+        raise InputError("A model from an environment of its own could not be loaded in this one.")
     outputs = [
         *(layout_outputs(Path(out)) if out else []),
         *([Path(save_model)] if save_model else []),
@@ -90,8 +100,9 @@ def embed(
     if variant:
         rows = min(parse_size(train_size), source.size)
         context = Context(rows, source.features, seed, threads or local_node().cpus, device)
-        saved, layout = _fit(variant, source, context, threads, note)
-    if saved:
+        job = replace(_job(variant, source, context, note), export_model=bool(save_model))
+        saved, layout = _run(job, source, threads)
+    elif saved:
         with _held_to(threads):
             layout = _project(saved, source)
     if saved and save_model:
@@ -118,6 +129,10 @@ class _Source:
     def data(self) -> Dataset:
         cosine = self.distance == "cosine"
         return Dataset(self.name, "", self.features, cosine=cosine, needs_float64=self._wide)
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        return None if self.table.labels is None else class_numbers(self.table.labels)
 
     def conform_to(self, model: Model) -> None:
         """From now on, rows come with the model's order of columns and its scaling."""
@@ -158,9 +173,7 @@ class _Source:
             if self._ranges:
                 rows = self._ranges.scaled(dense(rows))
                 check_block(rows, start, None, self.name, self.distance)
-            # A copy, since a method may write to its input.
-            own = np.require(self.data.prepared(rows), requirements=["O", "W"])
-            yield slice(start, start + self.step), own
+            yield slice(start, start + self.step), self.data.prepared(rows)
 
     def some(self, numbers: np.ndarray) -> np.ndarray:
         rows = self.table.rows[numbers]
@@ -173,17 +186,9 @@ class _Source:
         return self.data.prepared(rows)
 
 
-def _fit(
-    variant: Variant,
-    source: _Source,
-    context: Context,
-    threads: int | None,
-    note: Callable[[str], None],
-) -> tuple[Model | None, Any]:
-    """A trained method's model, or a direct one's layout."""
-    trained, labels = variant.mode == "trained", source.table.labels
+def _job(variant: Variant, source: _Source, context: Context, note: Callable[[str], None]) -> Job:
+    trained, labels = variant.mode == "trained", source.labels
     if labels is not None:
-        labels = class_numbers(labels)
         classes, partly = int(labels.max()) + 1, bool(labels.min() < 0)
         context = replace(context, classes=classes, partly_labelled=partly)
     gpus = context.device != "cpu" and local_node().gpus > 0
@@ -192,7 +197,8 @@ def _fit(
         raise InputError(f"{variant.name} was to run on a GPU, and there is none that it may use.")
     rows = context.rows if trained else source.size
     context = replace(context, rows=rows, device=device)
-    if reason := variant.method.unavailable() or variant.skip_reason(context):
+    missing = None if variant.environment else variant.method.unavailable()
+    if reason := missing or variant.skip_reason(context):
         raise InputError(f"{variant.label} cannot run: {reason}.")
     require_memory(
         rows * source.features * source.data.dtype.itemsize + variant.method.working_bytes(context),
@@ -200,24 +206,55 @@ def _fit(
         "Lower --train-size" if trained else "Choose a trained method such as nnp, which streams",
     )
     note(f"{variant.label} on {device}: {'training on' if trained else 'laying out'} {rows:,} rows")
-    if trained:
-        numbers = Split(context.seed, 0).training_numbers(
-            replace(source.data, rows=source.table.rows), rows
+    step = source.step if trained else source.size
+    blocks = (Load(start, min(source.size, start + step)) for start in range(0, source.size, step))
+    return Job(variant, context, tuple((block,) for block in blocks), timed=False)
+
+
+def _run(job: Job, source: _Source, threads: int | None) -> tuple[Model | None, np.ndarray]:
+    """The model, if the job exports it, and the layout."""
+    variant, blocks = job.variant, source.blocks()
+    models: list[Model] = []
+    layouts: list[np.ndarray] = []
+
+    def rows(load: Load) -> Rows:
+        count, numbers = load.stop - load.start, np.arange(load.start, load.stop)
+        values = (block for _, block in islice(blocks, -(-count // source.step)))
+        if load.training:
+            whole = replace(source.data, rows=source.table.rows)
+            numbers = Split(job.context.seed, 0).training_numbers(whole, count)
+            values = (source.some(numbers) for _ in range(1))
+        labels = (
+            source.labels[numbers] if variant.supervised and source.labels is not None else None
         )
-        values = source.some(numbers)
-    else:
-        numbers, values = np.arange(rows), np.empty((rows, source.features), source.data.dtype)
-        for place, block in source.blocks():
-            values[place] = block
-    given = [labels[numbers]] if variant.supervised and labels is not None else []
-    seed_globally(context.seed, device)
-    estimator = variant.method.build(context)
-    with _held_to(threads):
-        if not trained:
-            return None, checked_layout(on_host(estimator.fit_transform(values, *given)), rows)
-        estimator.fit(values, *given)
-    about = source.distance, source.features, source.table.columns, source.table.ranges
-    return Model(estimator, variant.spec, *about), None
+        pairs = ((block, None if place else labels) for place, block in enumerate(values))
+        return Rows((count, source.features), source.data.dtype, pairs)
+
+    def handle(event: Any) -> Any:
+        match event:
+            case Ready() if not variant.environment:
+                stack.enter_context(_held_to(threads))
+            case Load() if not variant.environment:
+                return rows(event).collect()
+            case Fitted(model=bytes(model)):
+                about = source.distance, source.features, source.table.columns, source.table.ranges
+                models.append(Model(cloudpickle.loads(model)[0], variant.spec, *about))
+            case Projected(layout=layout):
+                layouts.append(layout)
+
+    try:
+        with ExitStack() as stack:
+            if variant.environment:
+                gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "0") * (job.context.device == "cuda")
+                grant = Grant(job.context.threads, usable_cores(), gpus)
+                for event in monitored(run_trials, job, grant, rows, variant.environment):
+                    handle(event)
+            else:
+                run_trials(job, handle)
+    except TrialError as error:
+        raise InputError(f"{variant.label} cannot run: {error.message}.") from error
+    dtype = source.data.dtype if variant.mode == "trained" else None
+    return next(iter(models), None), np.concatenate(layouts, dtype=dtype)
 
 
 @contextmanager
@@ -235,5 +272,6 @@ def _held_to(threads: int | None) -> Iterator[None]:
 def _project(model: Model, source: _Source) -> np.ndarray:
     layout = np.empty((source.size, 2), source.data.dtype)
     for place, rows in source.blocks():
-        layout[place] = checked_layout(on_host(model.estimator.transform(rows)), len(rows))
+        own = np.require(rows, requirements=["O", "W"])  # a method may write to its input
+        layout[place] = checked_layout(on_host(model.estimator.transform(own)), len(rows))
     return layout

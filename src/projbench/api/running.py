@@ -7,7 +7,7 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -20,17 +20,19 @@ from projbench.data.catalogue import Given, load_dataset
 from projbench.data.dataset import Dataset, fingerprint
 from projbench.data.split import growable, only_rows
 from projbench.errors import InputError
-from projbench.execution.chain import Job
-from projbench.execution.hardware import default_threads, local_node
-from projbench.execution.observer import Observer
-from projbench.execution.planning import Capacity, ChainPlan, plan_chain
-from projbench.execution.scheduling import cluster
-from projbench.execution.score_batch import scoring_id
-from projbench.execution.staleness import Staleness
+from projbench.methods.variant import Variant
 from projbench.overwriting import refuse_overwriting
 from projbench.results.store import Store, scorings
 from projbench.results.table import load_results, write_tables
+from projbench.runner.chain import ChainTask
+from projbench.runner.resources import local_node
+from projbench.scheduling import cluster
+from projbench.scheduling.observer import Observer
+from projbench.scheduling.planning import Capacity, ChainPlan, plan_chain
+from projbench.scheduling.staleness import Staleness, scoring_id
+from projbench.scheduling.variants import resolve
 from projbench.suite.loading import load_suite, suite_file
+from projbench.suite.objects import set_aside_objects
 from projbench.suite.probes import Case, probe_cases
 from projbench.suite.schema import Suite
 from projbench.suite.sources import set_aside_arrays
@@ -70,7 +72,8 @@ def run(
     merged, arrays = set_aside_arrays(
         {**suite, **settings} if isinstance(suite, Mapping) else settings
     )
-    if arrays:
+    merged, objects = set_aside_objects(merged)
+    if arrays or objects:
         suite, settings = {} if isinstance(suite, Mapping) else suite, merged
     chosen, observer = load_suite(suite, **settings), observer or Observer()
     folder = Path(out or _default_folder(chosen)).expanduser()
@@ -81,23 +84,14 @@ def run(
     store = Store(folder)
     with ExitStack() as stack:
         datasets = _load_datasets(chosen, arrays, observer)
-        if not dry_run:
-            read = [source for data in datasets.values() for source in data.sources]
-            for variant in chosen.variants():
-                # A folder that a parameter names may hold this run's own files.
-                files = variant.inspected().method.files_read()
-                named = set(map(Path, variant.method.named_paths()))
-                read += [
-                    f
-                    for f in files
-                    if f in named or not f.resolve().is_relative_to(folder.resolve())
-                ]
-            refuse_overwriting(store.outputs(), [*read, *filter(None, [suite_file(suite)])])
-            stack.enter_context(store.owned())
         embedded = address is None and not cluster.already_connected()
         if not embedded:
             stack.enter_context(cluster.connected(address))
-        plan = _plan(chosen, datasets, store, embedded)
+        variants = _resolve_variants(chosen, objects, embedded, dry_run, observer)
+        if not dry_run:
+            _guard_inputs(store, datasets, variants, suite_file(suite))
+            stack.enter_context(store.owned())
+        plan = _plan(chosen, variants, datasets, store, embedded, observer)
         if dry_run:
             from projbench.api.dry_run import plan_table
 
@@ -164,25 +158,68 @@ def _load_datasets(
     return datasets
 
 
-def _plan(suite: Suite, datasets: dict[str, Dataset], store: Store, embedded: bool) -> _Plan:
+def _resolve_variants(
+    suite: Suite, objects: dict[str, Any], embedded: bool, dry_run: bool, observer: Observer
+) -> list[Variant]:
+    variants = []
+    for spec in suite.specs():
+        if spec.requires:
+            observer.note(f"{spec.label}: preparing an environment with {' '.join(spec.requires)}")
+        variants.append(
+            resolve(replace(spec, given=objects.get(spec.target)), embedded, not dry_run)
+        )
+    return variants
+
+
+def _guard_inputs(
+    store: Store, datasets: dict[str, Dataset], variants: list[Variant], suite: Path | None
+) -> None:
+    read = [source for data in datasets.values() for source in data.sources]
+    for method in (variant.method for variant in variants):
+        # A folder that a parameter names may hold this run's own files.
+        named, own = set(map(Path, method.named_paths())), store.folder.resolve()
+        read += [
+            f for f in method.files_read() if f in named or not f.resolve().is_relative_to(own)
+        ]
+    refuse_overwriting(store.outputs(), [*read, *filter(None, [suite])])
+
+
+def _plan(
+    suite: Suite,
+    variants: list[Variant],
+    datasets: dict[str, Dataset],
+    store: Store,
+    embedded: bool,
+    observer: Observer,
+) -> _Plan:
     nodes = [local_node()] if embedded else cluster.live_nodes() + cluster.possible_nodes()
     capacity = Capacity(nodes, embedded)
-    threads = suite.threads or default_threads(nodes, max(suite.workers, default=1))
+    threads = suite.threads or cluster.default_threads(nodes, max(suite.workers, default=1))
     if embedded and threads > nodes[0].cpus:
         raise InputError(f"--threads is {threads}, but this machine has {nodes[0].cpus} cores.")
     if embedded and (suite.resources or suite.accelerator):
         raise InputError("resources and accelerator choose a cluster's nodes; give its --address.")
     if cases := probe_cases(suite, list(datasets.values())):
         datasets = {case.data.name: case.data for case in cases}
-        chains = expand_probes(suite, cases, threads, capacity.gpus)
+        chains = expand_probes(suite, variants, cases, threads, capacity.gpus)
     else:
-        chains = expand(suite, list(datasets.values()), threads, capacity.gpus)
-    staleness = Staleness(store) if embedded else Staleness(store, cluster.workers_have)
-    common = suite.timeout, capacity.memory(suite), tuple(suite.metrics), _commit(), uuid4().hex
-    jobs = [Job(c, c.sizes, *common, staleness.given_files(c.variant.method)) for c in chains]
+        chains = expand(suite, variants, list(datasets.values()), threads, capacity.gpus)
+    staleness = Staleness(store, embedded)
+    common = (
+        suite.timeout,
+        capacity.memory(suite),
+        tuple(suite.metrics),
+        _commit(),
+        uuid4().hex[:12],
+    )
+    tasks = [
+        ChainTask(c, c.sizes, *common, staleness.given_files(c.variant.method)) for c in chains
+    ]
     plans = [
-        plan_chain(job, datasets[job.chain.dataset], suite, capacity, store, staleness)
-        for job in jobs
+        plan_chain(
+            task, datasets[task.chain.dataset], suite, capacity, store, staleness, observer.note
+        )
+        for task in tasks
     ]
     return _Plan(suite, datasets, capacity, threads, plans, cases)
 
@@ -200,7 +237,7 @@ def _store_plan(plan: _Plan, store: Store, source: Path | None) -> bool:
             for name, data in plan.datasets.items()
         },
         "probes": {case.data.name: describe_case(case) for case in plan.cases},
-        "plan": [p.job.chain.key(size) for p in plan.chains for size in p.job.chain.sizes],
+        "plan": [p.task.chain.key(size) for p in plan.chains for size in p.task.chain.sizes],
     }
     manifest["scorings"] = scorings(earlier) if earlier else {}
     manifest["scorings"] = scorings(manifest)
@@ -221,46 +258,50 @@ def _store_plan(plan: _Plan, store: Store, source: Path | None) -> bool:
 
 def _execute(plan: _Plan, store: Store, observer: Observer) -> bool:
     """Returns whether there was anything to do."""
-    jobs, scoring = [chain.job for chain in plan.chains if chain.job.sizes], scoring_id(plan.suite)
+    tasks, scoring = (
+        [chain.task for chain in plan.chains if chain.task.sizes],
+        scoring_id(plan.suite),
+    )
     unscored = defaultdict(list)
     for chain in plan.chains:
         for record in (record for record in chain.stored if record.status == "ok"):
             scores = store.scores(record.key, scoring)
             if scores is None or scores.failed:
-                unscored[chain.job.chain.scored_rows(record.n_samples)].append(record.key)
+                unscored[chain.task.chain.scored_rows(record.n_samples)].append(record.key)
     observer.planned(
-        sum(len(job.sizes) for job in jobs),
+        sum(len(task.sizes) for task in tasks),
         sum(len(chain.stored) for chain in plan.chains),
         sum(len(chain.skipped) for chain in plan.chains),
     )
-    if not jobs and not unscored:
+    if not tasks and not unscored:
         return False
     (store.folder / "report.html").unlink(missing_ok=True)
 
-    datasets = {name: _for_workers(data, jobs, unscored) for name, data in plan.datasets.items()}
+    datasets = {name: _for_workers(data, tasks, unscored) for name, data in plan.datasets.items()}
     with cluster.connected(None):
-        from projbench.execution.scheduling.sweep import Sweep
+        from projbench.scheduling.sweep import Sweep
 
-        sweep = Sweep(plan.suite, datasets, plan.threads, store, observer, unscored)
-        sweep.measure(jobs)
-        on_gpu = any(chain.job.chain.device == "cuda" for chain in plan.chains)
+        sweep = Sweep(plan.suite, datasets, plan.threads, store, observer)
+        sweep.unscored |= unscored
+        sweep.measure(tasks)
+        on_gpu = any(chain.task.chain.device == "cuda" for chain in plan.chains)
         sweep.score(cuda=on_gpu and any(node.gpus for node in cluster.live_nodes()))
     return True
 
 
-def _for_workers(data: Dataset, jobs: list[Job], unscored: Mapping[Any, Any]) -> Dataset:
+def _for_workers(data: Dataset, tasks: list[ChainTask], unscored: Mapping[Any, Any]) -> Dataset:
     """With only the rows that this run will touch, and ready to grow if it has to."""
     if data.size is None:
         return data
-    mine = [job for job in jobs if job.chain.dataset == data.name]
-    sizes = {(job.chain.split, job.sizes[-1], job.chain.train_size or 0) for job in mine}
+    mine = [task for task in tasks if task.chain.dataset == data.name]
+    sizes = {(task.chain.split, task.sizes[-1], task.chain.train_size or 0) for task in mine}
     sizes |= {(split, rows, 0) for name, split, rows, _ in unscored if name == data.name}
     needed = np.zeros(data.size, bool)
     for split, size, training in sorted(sizes, key=lambda each: each[0].seed):
         needed[split.row_numbers(data, min(size, data.size))] = True
         needed[split.training_numbers(data, training)] = True
     held = only_rows(data, np.flatnonzero(needed))
-    return growable(held) if any(job.sizes[-1] > data.size for job in mine) else held
+    return growable(held) if any(task.sizes[-1] > data.size for task in mine) else held
 
 
 def _commit() -> str:

@@ -5,9 +5,9 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from projbench.execution.observer import Observer
 from projbench.report.formats import number_text, size_text
 from projbench.results.record import TrialRecord
+from projbench.scheduling.observer import Observer
 from projbench.suite.trials import Chain
 
 

@@ -1,7 +1,6 @@
 """How large a data set may be. Both checks come before the reading."""
 
-import psutil
-
+from projbench.cgroups import free_memory
 from projbench.errors import InputError
 
 MIN_ROWS = 4
@@ -15,10 +14,6 @@ def check_shape(rows: int, features: int, name: object) -> None:
             raise InputError(
                 f"{name} has {count:,} {what}, and the limit is {most:,}. Use a part of it."
             )
-
-
-def free_memory() -> int:
-    return psutil.virtual_memory().available
 
 
 def require_memory(needed: float, doing: str, remedy: str) -> None:

@@ -30,8 +30,12 @@ class Rows(NamedTuple):
     blocks: Iterator[tuple[np.ndarray, np.ndarray | None]]  # values and labels
 
     def collect(self) -> tuple[np.ndarray, np.ndarray | None]:
-        values, labels = zip(*self.blocks, strict=True)
-        return np.concatenate(values), None if labels[0] is None else np.concatenate(labels)
+        rows, labels, start = np.empty(self.shape, self.dtype), [], 0
+        for values, block_labels in self.blocks:
+            rows[start : start + len(values)] = values
+            start += len(values)
+            labels += [] if block_labels is None else [block_labels]
+        return rows, np.concatenate(labels) if labels else None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Rows of any storage, served in a fixed order as tiles for the distance scan."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,20 +9,12 @@ from torch import Tensor
 
 from projbench.kernels.device import hot_loops
 from projbench.kernels.products import as_tensor, distance_factors
+from projbench.kernels.tally import Tile
 
 # Up to this many columns, the loops subtract coordinates instead of reading a matrix product.
 NARROW = 4
 _HOST_BUDGET = 256 * 2**20
 _GATHER_BYTES = 16 * 2**20
-
-
-class Tile(NamedTuple):
-    rows: Tensor  # as given: near-ties are settled on these
-    factors: Tensor  # centred float32 rows, extended by distance_factors
-    whole: bool  # small whole numbers, whose float32 product is exact
-
-    def first(self, count: int) -> "Tile":
-        return Tile(self.rows[:count], self.factors[:count], self.whole)
 
 
 class Space:

@@ -1,8 +1,17 @@
-"""What the distance scan knows about each query so far; shared by both bodies of its loop."""
+"""What the distance scan reads, and what it knows so far; shared by both bodies of its loop."""
 
 from typing import NamedTuple
 
 from torch import Tensor
+
+
+class Tile(NamedTuple):
+    rows: Tensor  # as given: near-ties are settled on these
+    factors: Tensor  # centred float32 rows, extended by distance_factors
+    whole: bool  # small whole numbers, whose float32 product is exact
+
+    def first(self, count: int) -> "Tile":
+        return Tile(self.rows[:count], self.factors[:count], self.whole)
 
 
 class Tally(NamedTuple):

@@ -4,7 +4,7 @@ Adapters import their library only inside ``build``, so that listing and plannin
 """
 
 import hashlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
@@ -13,6 +13,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from projbench.estimators.parameters import parameter_names
+from projbench.methods.outputs import seed_globally
 from projbench.overwriting import files_named
 
 _PACKAGE = Path(__file__).parent.parent
@@ -49,11 +51,19 @@ class Method:
 
     def settings(self, context: Context) -> dict[str, Any]:
         """Everything passed to the estimator; recorded as the trial's effective parameters."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.parameters()}
+
+    def parameters(self) -> list[str]:
+        return parameter_names(self)
 
     def build(self, context: Context) -> Any:
         """A new scikit-learn-style estimator."""
         raise NotImplementedError
+
+    def seeded(self, context: Context) -> Any:
+        """``build``, with the global generators seeded for methods that take no seed."""
+        seed_globally(context.seed, context.device)
+        return self.build(context)
 
     def supervised(self) -> bool:
         return False
@@ -79,7 +89,7 @@ class Method:
         return None
 
     def cluster_assigner(self, model: Any, training_rows: np.ndarray) -> Any:
-        """If it learnt clusters: a function from (rows, labels) to what it should predict."""
+        """If it learnt clusters: a function from rows to what it should predict."""
         return None
 
     def import_folder(self) -> str | None:

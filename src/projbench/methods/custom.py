@@ -1,19 +1,14 @@
-"""Any scikit-learn-style class as a method: ``package:Class`` or ``./file.py:Class``."""
+"""Any scikit-learn-style class or object as a method, such as ``./file.py:Class``."""
 
-import hashlib
 import inspect
-import sys
-import tokenize
-from dataclasses import dataclass
-from functools import cache, reduce
-from importlib import import_module
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from projbench.errors import InputError, install_command, unknown_name
+from projbench.errors import InputError, install_command
 from projbench.methods.base import Context, Method, version
-from projbench.methods.user_code import enter_folder, make_importable, survey, travelling
+from projbench.methods.user_class import UserClass
+from projbench.methods.user_code import survey
 from projbench.overwriting import texts_in
 
 # Constructor parameters that are filled from the trial, if the class has them.
@@ -25,103 +20,99 @@ _FROM_CONTEXT = {
     "num_threads": "threads",
     "device": "device",
 }
+_DECLARED = ("mode", "device", "supervised", "name")
+
+
+@dataclass(frozen=True)
+class ClassInfo:
+    """What importing a class showed. It may have been imported in another process."""
+
+    accepted: tuple[str, ...] = ()  # its constructor's parameters
+    open_ended: bool = True  # whether it takes any other keyword too
+    default_texts: dict[str, list[str]] = field(default_factory=dict)  # possible paths
+    preset: dict[str, Any] = field(default_factory=dict)  # where an object differs from its class
+    declared: dict[str, Any] = field(default_factory=dict)  # options set as class attributes
+    methods: tuple[str, ...] = ()
+    distributions: tuple[str, ...] = ()
+    missing: str | None = None  # why it could not be imported, in which case nothing is known
+
+
+def inspect_class(user_class: UserClass) -> ClassInfo:
+    try:
+        found = user_class.load()
+    except ModuleNotFoundError as error:
+        return ClassInfo(missing=f"{error.name} is not installed: {install_command('PACKAGE')}")
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Importing {user_class.place} raised {error!r}.") from error
+    kind = type(found) if user_class.is_object else found
+    parameters = inspect.signature(kind).parameters
+    values = defaults = {name: parameter.default for name, parameter in parameters.items()}
+    if user_class.is_object:
+        values = {name: getattr(found, name, default) for name, default in defaults.items()}
+    return ClassInfo(
+        tuple(parameters),
+        any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()),
+        {name: texts_in(value) for name, value in values.items()},
+        {name: _plain(v) for name, v in values.items() if repr(v) != repr(defaults[name])},
+        {
+            name: value
+            for name in _DECLARED
+            if isinstance(value := getattr(kind, name, None), str | bool)
+        },
+        tuple(name for name in ("fit", "transform", "fit_transform") if hasattr(found, name)),
+        survey(user_class.imports)[1],
+    )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Custom(Method):
-    """Carries the text of its file and of those beside it that it imports, for the workers."""
-
-    place: str
-    class_name: str
-    source: str | None
-    home: str  # the folder where it was found, or where the command runs
+    user_class: UserClass
+    info: ClassInfo
     params: dict[str, Any]
-    accepted: tuple[str, ...] = ()
-    default_texts: tuple[str, ...] = ()
-    code_hash: str = ""
-    distributions: tuple[str, ...] = ()
-    missing: str | None = None
-    companions: tuple[tuple[str, bytes], ...] = ()
-
-    @classmethod
-    def locate(cls, target: str, params: dict[str, Any]) -> "Custom":
-        place, _, class_name = target.rpartition(":")
-        source = None
-        if place.endswith(".py"):
-            try:
-                with tokenize.open(Path(place).expanduser()) as file:
-                    source = file.read()
-            except (OSError, SyntaxError, UnicodeError) as error:
-                raise InputError(f"Cannot read the method file {place}: {error}") from error
-        home = Path.cwd() if source is None else Path(place).expanduser().absolute().parent
-        return cls(place=place, class_name=class_name, source=source, home=str(home), params=params)
-
-    def inspect(self) -> type | None:
-        """Import the class and note what it takes. None if a module it needs is not installed."""
-        try:
-            found = self._load()
-        except ModuleNotFoundError as error:
-            self.missing = f"{error.name} is not installed: {install_command('PACKAGE')}"
-            return None
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(f"Importing {self.place} raised {error!r}.") from error
-        parameters = inspect.signature(found).parameters
-        self.accepted = tuple(parameters)
-        defaults = [p.default for name, p in parameters.items() if name not in self.params]
-        self.default_texts = tuple(texts_in(defaults))
-        if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-            for name in self.params.keys() - parameters.keys():
-                raise unknown_name(f"{self.class_name} parameter", name, parameters)
-        self.code_hash, self.distributions, files = survey(self.source or f"import {self.place}")
-        self.companions = travelling(files, Path(self.home))
-        return found
 
     def settings(self, context: Context) -> dict[str, Any]:
-        offered = {name: getattr(context, field) for name, field in _FROM_CONTEXT.items()}
-        offered["n_components"] = 2
-        return {k: v for k, v in offered.items() if k in self.accepted} | self.params
+        return self.info.preset | self._arguments(context)
 
     def build(self, context: Context) -> Any:
-        return self._load()(**self.settings(context))
+        found, arguments = self.user_class.load(), self._arguments(context)
+        if not self.user_class.is_object:
+            return found(**arguments)
+        if hasattr(found, "set_params"):
+            return found.set_params(**arguments)
+        vars(found).update(arguments)
+        return found
+
+    def _arguments(self, context: Context) -> dict[str, Any]:
+        offered = {name: getattr(context, field) for name, field in _FROM_CONTEXT.items()}
+        offered["n_components"] = 2
+        wanted = set(self.info.accepted) - self.info.preset.keys()
+        return {name: value for name, value in offered.items() if name in wanted} | self.params
+
+    def parameters(self) -> list[str]:
+        return list(self.info.accepted)
 
     def unavailable(self) -> str | None:
-        return self.missing
+        return self.info.missing
 
     def import_folder(self) -> str | None:
-        return self.home if self.source or self.companions else None
+        return self.user_class.import_folder
 
     def code_files(self) -> list[Path]:
-        home = Path(self.home)
-        return [*home.glob("*.py"), *(home / name for name, _ in self.companions)]
+        home = Path(self.user_class.home)
+        return [*home.glob("*.py"), *(home / name for name, _ in self.user_class.companions)]
 
     def named_paths(self) -> list[str]:
-        return [*texts_in(self.params), *self.default_texts]
+        return texts_in(self.info.default_texts | self.params)
 
     def versions(self) -> dict[str, str]:
-        names = ("numpy", *self.distributions)
+        names = ("numpy", *(self.info.distributions or self.user_class.distributions))
         return {name: found for name in names if (found := version(name))}
 
     def source_hash(self) -> str:
-        return self.code_hash
-
-    def _load(self) -> Any:
-        if folder := self.import_folder():
-            enter_folder(folder)
-        make_importable(self.companions)
-        module = import_module(self.place) if self.source is None else _run(self.source, self.place)
-        try:
-            return reduce(getattr, self.class_name.split("."), module)
-        except AttributeError:
-            classes = [name for name, value in vars(module).items() if inspect.isclass(value)]
-            raise unknown_name(f"class in {self.place}:", self.class_name, classes) from None
+        return self.user_class.code_hash
 
 
-@cache
-def _run(source: str, path: str) -> ModuleType:
-    module = ModuleType(f"projbench_user_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
-    module.__file__ = path
-    sys.modules[module.__name__] = module
-    exec(compile(source, path, "exec"), vars(module))
-    return module
+def _plain(value: Any) -> Any:
+    return value if type(value) in (bool, int, float, str, type(None)) else repr(value)

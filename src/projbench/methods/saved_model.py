@@ -12,6 +12,7 @@ import numpy as np
 
 from projbench.data.arrays import Ranges
 from projbench.errors import InputError
+from projbench.methods.user_code import USER_MODULE
 
 _FORMAT = 2
 
@@ -34,7 +35,7 @@ class Model:
             about["activation"], arrays = plain
         else:
             module = type(self.estimator).__module__
-            if module.startswith("projbench_user_"):  # its file may be gone by the time it is used
+            if module.startswith(USER_MODULE):  # its file may be gone by the time it is used
                 cloudpickle.register_pickle_by_value(sys.modules[module])
             arrays = {"pickle": np.frombuffer(cloudpickle.dumps(self.estimator), np.uint8)}
         arrays |= self.ranges._asdict() if self.ranges else {}
@@ -67,9 +68,9 @@ class Model:
 
 class _Layers:
     def __init__(self, arrays: dict[str, np.ndarray], activation: str, device: str) -> None:
+        from projbench.estimators.networks.inference import Stack
+        from projbench.estimators.networks.layers import ACTIVATIONS
         from projbench.kernels.device import resolve_device
-        from projbench.methods.networks.inference import Stack
-        from projbench.methods.networks.layers import ACTIVATIONS
 
         count = sum(name.startswith("weight") for name in arrays)
         layers = tuple((arrays[f"weight{i}"], arrays[f"bias{i}"]) for i in range(count))
@@ -82,7 +83,7 @@ class _Layers:
 
 def _as_layers(estimator: Any) -> tuple[str, dict[str, Any]] | None:
     kind = type(estimator)
-    if kind.__module__.startswith("projbench.methods.networks."):
+    if kind.__module__.startswith(("projbench.estimators.networks.", "projbench.methods.nnp")):
         layers, shift = estimator.encoder_.layers, estimator.encoder_.shift
         activation = estimator._activation
     elif (kind.__module__, kind.__name__) == ("sklearn.decomposition._pca", "PCA"):

@@ -1,17 +1,20 @@
-"""What a user's method is made of, as far as that shows before it runs."""
+"""What a user's method is made of, as far as that shows before it runs, and importing it."""
 
 import ast
 import hashlib
-import importlib.abc
+import linecache
+import os
 import sys
 import sysconfig
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, spec_from_loader
+from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from types import ModuleType
 
+USER_MODULE = "projbench_user_"  # how the module of a method's file is named
 _MOST_TRAVELLING_BYTES = 2**21
 _homes: list[str] = []
 
@@ -70,35 +73,43 @@ def _other_homes(home: str) -> list[str]:
 @cache
 def make_importable(files: tuple[tuple[str, bytes], ...]) -> None:
     """Where a machine's own copy is missing or differs, these files take its place."""
-    texts, places = {Path(name): text for name, text in files}, list(map(Path, sys.path))
-    if any(_first_copy(name, places) != text for name, text in texts.items()):
-        sys.meta_path.insert(0, _Carried(texts))
+    places = list(map(Path, sys.path))
+    if any(_first_copy(name, places) != text for name, text in files):
+        # What ``requires`` installed is the version that was asked for, so it comes first.
+        position = sys.path.index(sysconfig.get_path("purelib")) + 1 if _own_environment() else 0
+        sys.path.insert(position, _unpacked(files))
 
 
-def _first_copy(name: Path, places: list[Path]) -> bytes | None:
+@cache
+def import_source(source: str, path: str) -> ModuleType:
+    """Through a file on the import path, so that a process pool's workers can import it too."""
+    name = USER_MODULE + hashlib.sha256(f"{path}{source}".encode()).hexdigest()[:12]
+    stub = f"__file__ = {path!a}\nexec(compile({source!a}, __file__, 'exec'))\n"
+    sys.path.append(_unpacked(((f"{name}.py", stub.encode()),)))
+    linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path  # tracebacks
+    return import_module(name)
+
+
+@cache
+def scratch_folder() -> TemporaryDirectory[str]:
+    """A trial's monitor gives its process a place, and clears that even after a kill."""
+    return TemporaryDirectory(prefix="projbench-code-", dir=os.environ.get("PROJBENCH_SCRATCH"))
+
+
+def _unpacked(files: tuple[tuple[str, bytes], ...]) -> str:
+    folder = mkdtemp(dir=scratch_folder().name)
+    for name, text in files:
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, name).write_bytes(text)
+    return folder
+
+
+def _own_environment() -> bool:
+    return "PROJBENCH_REQUIRES" in os.environ
+
+
+def _first_copy(name: str, places: list[Path]) -> bytes | None:
     return next(((p / name).read_bytes() for p in places if (p / name).is_file()), None)
-
-
-class _Carried(importlib.abc.SourceLoader):
-    """Imports from memory, so that a process that is killed leaves no files behind."""
-
-    def __init__(self, texts: dict[Path, bytes]) -> None:
-        self._texts = texts
-
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        stem = Path(*name.split("."))
-        if Path(self.get_filename(name)) in self._texts:
-            return spec_from_loader(name, self)
-        is_folder = any(stem in file.parents for file in self._texts)
-        return ModuleSpec(name, None, is_package=True) if is_folder else None
-
-    def get_filename(self, fullname: str) -> str:
-        stem = Path(*fullname.split("."))
-        package = stem / "__init__.py"
-        return str(package if package in self._texts else stem.with_suffix(".py"))
-
-    def get_data(self, path: str) -> bytes:
-        return self._texts[Path(path)]
 
 
 def _imported(text: bytes) -> set[str]:

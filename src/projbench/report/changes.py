@@ -7,14 +7,17 @@ import pandas as pd
 from projbench.report.formats import number_text, score_text, size_text
 from projbench.report.tables import Table
 
-_ORDER = ("worse", "changed", "better")
+_ORDER = ("worse", "inconclusive", "changed", "better")
 
 
 def change_table(changes: pd.DataFrame) -> Table:
+    """An inconclusive change is listed only if it would matter as it was measured."""
+    small = changes["change"].abs() < changes["kind"].map(changes.attrs["limits"]).astype(float)
+    shown = changes[(changes["verdict"] != "inconclusive") | ~small]
     rows = [
         [verdict, row.dataset, _method(row, changes), size_text(row.n_samples), *_figures(row)]
         for verdict in _ORDER
-        for row in changes[changes["verdict"] == verdict].itertuples()
+        for row in shown[shown["verdict"] == verdict].itertuples()
     ]
     headings = ["verdict", "data", "method", "rows", "measure", "base", "new", "change"]
     return Table("changes", headings, rows, [3, 5, 6])
@@ -22,10 +25,16 @@ def change_table(changes: pd.DataFrame) -> Table:
 
 def conclusion(changes: pd.DataFrame) -> str:
     worse, better = (changes["verdict"].tolist().count(verdict) for verdict in ("worse", "better"))
-    return (
+    text = (
         f"{worse or 'No'} regression{'s' * (worse != 1)} and {better or 'no'} "
         f"improvement{'s' * (better != 1)} in {changes.attrs['trials']:,} matched trials."
     )
+    if len(needed := changes["repeats_needed"].dropna()):
+        text += (
+            f" Inconclusive: {len(needed):,} of {len(changes):,} comparisons; "
+            f"about {needed.max():,.0f} repeats would settle that."
+        )
+    return text
 
 
 def _method(row: Any, changes: pd.DataFrame) -> str:
@@ -37,9 +46,7 @@ def _method(row: Any, changes: pd.DataFrame) -> str:
 def _figures(row: Any) -> list[str]:
     if row.kind == "status":
         return [row.measure, "", "", row.message]
+    remark = f"; {row.message}" * bool(row.message)
     if row.kind == "quality":
-        return [row.measure, score_text(row.base), score_text(row.new), f"{row.change:+.3f}"]
-    change = f"{row.change:+.0%}"
-    if abs(row.machine) >= 0.02:
-        change += f", apart from the machine's {row.machine:+.0%}"
-    return [row.measure, number_text(row.base), number_text(row.new), change]
+        return [row.measure, *map(score_text, (row.base, row.new)), f"{row.change:+.3f}{remark}"]
+    return [row.measure, *map(number_text, (row.base, row.new)), f"{row.change:+.0%}{remark}"]

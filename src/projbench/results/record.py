@@ -39,10 +39,8 @@ class TrialRecord:
     training_s: float | None = None
     cpu_s: float | None = None
     effective_threads: float | None = None  # CPU time over wall time
-    setup_pace_s: float | None = None  # of a fixed loop on its cores, while it ran
-    project_pace_s: float | None = None
-    setup_handover_s: float | None = None  # of passing fixed data from one core to another
-    project_handover_s: float | None = None
+    concurrent_trials: int | None = None  # the most others of its run on its node meanwhile
+    cores: str = ""  # those that it had to itself; empty if too few were free
     timed_calls: int | None = None
     workers: int | None = None  # None unless it was projected in shards
     streamed_s: float | None = None  # projecting the shards, with their loading
@@ -60,10 +58,12 @@ class TrialRecord:
     source_hash: str
     data_fingerprint: str
     versions: dict[str, str] = field(default_factory=dict)
+    requires: str = ""  # the pins of its own environment, a line each
     cpu: str = ""
     gpu: str = ""
     node: str = ""  # Ray's ID for it
     commit: str = ""
+    run_id: str = ""  # the same for the trials that one command measured
     finished: str = ""
     timeout: float
     memory_limit_mb: float  # the most that the run could offer a trial
@@ -71,6 +71,7 @@ class TrialRecord:
     model_scores: dict[str, float] | None = None
     imports: str = ""  # names the store's list of the code that it loaded
     given_files: dict[str, str] | None = None  # a hash for each path that a parameter names
+    retired: dict[str, Any] = field(default_factory=dict)  # what only earlier formats recorded
 
 
 @dataclass(kw_only=True)

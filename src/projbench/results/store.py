@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
@@ -19,7 +20,9 @@ from projbench.errors import InputError
 from projbench.results.record import FORMAT, ScoreRecord, TrialRecord
 
 _PARTIAL = ".partial"
-_RECORDS = ("trials", "layouts", "scores", "imports")
+_RECORDS = ("trials", "layouts", "scores", "imports", "logs")
+_RETIRED = ("setup_pace_s", "project_pace_s", "setup_handover_s", "project_handover_s")
+_DAMAGE = (ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile)
 _WRITTEN = (
     "report.html",
     "results.csv",
@@ -49,6 +52,10 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())
+
+
+def log_name(key: str) -> str:
+    return f"logs/{key}.txt"
 
 
 def scorings(manifest: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -150,7 +157,10 @@ class Store:
 
     def trial(self, key: str) -> TrialRecord | None:
         fields = self._read(self.folder / "trials" / f"{key}.json")
-        return None if fields is None else TrialRecord(**fields)
+        if fields is None:
+            return None
+        retired = {name: fields.pop(name) for name in _RETIRED if name in fields}
+        return TrialRecord(retired=fields.pop("retired", retired), **fields)
 
     def put_trial(self, record: TrialRecord, arrays: dict[str, np.ndarray] | None = None) -> None:
         """The layout goes first, so that a record never points at one that is missing."""
@@ -159,10 +169,15 @@ class Store:
                 np.savez(file, allow_pickle=False, **arrays)
         self._write(self.folder / "trials" / f"{record.key}.json", asdict(record))
 
+    def put_log(self, key: str, text: str) -> None:
+        """With no text, an earlier attempt's log is removed."""
+        path = self.folder / log_name(key)
+        write_text(path, text) if text else path.unlink(missing_ok=True)
+
     def supersede(self, record: TrialRecord) -> None:
         """Move a stale trial to a key of its own, so that measuring it again loses nothing."""
         key, old = fingerprint(asdict(record)), record.key
-        files = [self._layout_path(old), *self._score_paths(old)]
+        files = [self._layout_path(old), self.folder / log_name(old), *self._score_paths(old)]
         for path in (path for path in files if path.is_file()):
             with atomic_write(path.with_name(path.name.replace(old, key))) as file:
                 file.write(path.read_bytes())
@@ -188,8 +203,14 @@ class Store:
 
         A first repeat also has ``distances``: some pairs' in the data, beside those in the layout.
         """
-        with np.load(self._layout_path(key), allow_pickle=False) as arrays:
-            return dict(arrays)
+        path = self._layout_path(key)
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                return {name: arrays[name] for name in {"layout", *arrays}}
+        except _DAMAGE as error:
+            raise InputError(
+                f"{path} is damaged ({error}). Running the suite again measures that trial anew."
+            ) from error
 
     def scores(self, key: str, scoring: str) -> ScoreRecord | None:
         fields = self._read(self.folder / "scores" / f"{key}-{scoring}.json")

@@ -12,7 +12,7 @@ from projbench.errors import InputError
 from projbench.results.record import ScoreRecord, TrialRecord
 from projbench.results.store import Store, atomic_write, scorings, write_text
 
-_INTERNAL = ("model_scores", "imports", "given_files")
+_INTERNAL = ("model_scores", "imports", "given_files", "retired")
 _COLUMNS = [field.name for field in fields(TrialRecord) if field.name not in _INTERNAL]
 _SUFFIXES = {"": "value", "_low": "low", "_high": "high"}
 FORMULA_START = r"[=+\-@\t\r]"
@@ -59,9 +59,8 @@ def load_table_file(path: Path) -> pd.DataFrame:
         raise InputError(f"{path} is neither a run's folder nor its results.parquet.") from error
     if not {"data_fingerprint", "spec", "status"} <= set(table):
         raise InputError(f"{path} is not a table that projbench wrote.")
-    readings = ["setup_pace_s", "project_pace_s", "setup_handover_s", "project_handover_s"]
     since_format_1 = {"probe": "", "n_ranked": table["n_scored"], "rank_among": "unseen"}
-    since_format_1 |= dict.fromkeys(["workers", *readings], float("nan"))
+    since_format_1 |= {"workers": float("nan"), "run_id": ""}
     return table.assign(**{name: v for name, v in since_format_1.items() if name not in table})
 
 
@@ -99,7 +98,7 @@ def _efficiency(table: pd.DataFrame) -> pd.Series:
 
 
 def _row(record: TrialRecord, scored: ScoreRecord, wanted: list[str]) -> dict[str, Any]:
-    row = {name: getattr(record, name) for name in _COLUMNS}
+    row = {name: getattr(record, name) for name in _COLUMNS} | record.retired
     row["params"] = json.dumps(record.params, sort_keys=True)
     row["versions"] = json.dumps(record.versions, sort_keys=True)
     row["n_scored"] = scored.n_scored or record.n_scored

@@ -1,6 +1,7 @@
 """From a suite's name or file, and the flags that override it, to a checked Suite."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from pydantic import ValidationError
 from projbench.data.catalogue import DATASET_NAMES
 from projbench.data.files import find_files
 from projbench.errors import InputError, unknown_name
+from projbench.methods.requirements import local_path
+from projbench.methods.spec import format_spec, parse_spec
 from projbench.suite.schema import Suite
 from projbench.suite.sources import split_source
 
@@ -75,6 +78,8 @@ def _read(source: str) -> dict[str, Any]:
     folder = path.absolute().parent
     if "datasets" in given:
         given["datasets"] = _anchored_data(given["datasets"], folder)
+    if "methods" in given:
+        given["methods"] = _anchored_requires(given["methods"], folder)
     return {"name": path.stem} | _anchored(given, folder)
 
 
@@ -88,6 +93,20 @@ def _anchored_data(entry: Any, folder: Path) -> Any:
         source, options = split_source(entry)
         if source not in DATASET_NAMES and find_files(folder / source):
             return f"{folder / source}{options}"
+    return entry
+
+
+def _anchored_requires(entry: Any, folder: Path, inside: bool = False) -> Any:
+    """``inside`` is whether the entry is the value of a ``requires``."""
+    if isinstance(entry, list):
+        return [_anchored_requires(item, folder, inside) for item in entry]
+    if isinstance(entry, dict):
+        return {k: _anchored_requires(v, folder, k == "requires") for k, v in entry.items()}
+    if isinstance(entry, str) and inside and (local := local_path(entry)):
+        return f"{folder / Path(local[0]).expanduser()}{local[1]}"
+    if isinstance(entry, str) and re.search(r"[\[,]\s*requires\s*=", entry):
+        target, params = parse_spec(entry)
+        return format_spec(target, _anchored_requires(params, folder))
     return entry
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from projbench.data import probes
 from projbench.data.dataset import Dataset, fingerprint
 from projbench.data.split import Split, only_rows
-from projbench.methods.base import Context
 from projbench.methods.variant import Variant
 from projbench.suite.schema import Suite
 
@@ -35,13 +34,8 @@ class Case:
 
     def variant(self, base: Variant) -> Variant | None:
         """The method as this case runs it, under its own name; None if it lacks the parameter."""
-        if not self.params:
-            return base
-        has = getattr(base.method, "accepted", None) or base.method.settings(Context(100, 10))
-        if not set(self.params) <= set(has):
-            return None
-        changed = Variant.of(base.target, base.requested | self.params).inspected()
-        return replace(changed, label=base.label)
+        has_them = set(self.params) <= set(base.method.parameters())
+        return base.with_params(self.params) if has_them else None
 
 
 def probe_cases(suite: Suite, datasets: list[Dataset]) -> list[Case]:

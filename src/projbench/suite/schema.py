@@ -22,7 +22,7 @@ from projbench.data.catalogue import DATASET_NAMES
 from projbench.data.limits import MAX_ROWS, MIN_ROWS
 from projbench.errors import InputError, unknown_name
 from projbench.methods.spec import format_spec, numbers_repaired, parse_spec
-from projbench.methods.variant import Variant
+from projbench.methods.variant import Spec
 from projbench.metrics.catalogue import choose_metrics
 from projbench.metrics.sampling import MAX_K, MIN_QUERIES
 from projbench.suite.sources import DatasetChoice, parse_source
@@ -131,7 +131,7 @@ class Suite(BaseModel):
 
     @model_validator(mode="after")
     def _check_entries(self) -> Self:
-        self.variants()
+        self.specs()
         if self.probes and self.workers:
             raise InputError("Probes run on one worker each; leave out workers.")
         choices = self.dataset_choices()
@@ -139,16 +139,15 @@ class Suite(BaseModel):
             raise InputError("--label is for your own files; built-in sets have their own labels.")
         return self
 
-    def variants(self) -> list[Variant]:
-        variants: dict[str, Variant] = {}
+    def specs(self) -> list[Spec]:
+        specs: dict[str, Spec] = {}
         for target, params, swept in _expand(self.methods, "method"):
             if "name" in params and swept:
                 params["name"] = format_spec(str(params["name"]), swept)
-            variant = Variant.of(target, params)
-            twin = variants.setdefault(variant.label, variant)
-            if (twin.target, twin.requested) != (variant.target, variant.requested):
-                raise InputError(f"Two methods are both called {twin.label!r}; set name= on one.")
-        return list(variants.values())
+            spec = Spec.parse(target, params)
+            if specs.setdefault(spec.label, spec) != spec:
+                raise InputError(f"Two methods are both called {spec.label!r}; set name= on one.")
+        return list(specs.values())
 
     def dataset_choices(self) -> list[DatasetChoice]:
         choices: dict[str, DatasetChoice] = {}
@@ -173,7 +172,9 @@ def _expand(entries: list[Any], key: str) -> list[tuple[str, dict[str, Any], dic
         if not isinstance(text := grid.pop(key, None), str):
             raise InputError(f"{entry!r} should name its {key}, as in '{key}: NAME'.")
         target, fixed = parse_source(text) if key == "dataset" else parse_spec(text)
-        lists = _COLUMN_LISTS if key == "dataset" else ()
+        lists: tuple[str, ...] = _COLUMN_LISTS if key == "dataset" else ()
+        if not any(isinstance(item, list) for item in _as_list(grid.get("requires"))):
+            lists += ("requires",)  # one environment; a list of lists is a grid of them
         axes = {k: v for k, v in grid.items() if isinstance(v, list) and k not in lists}
         count = math.prod(map(len, axes.values()))
         if not 0 < count <= MAX_VARIANTS - len(expanded):

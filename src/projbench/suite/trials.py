@@ -97,7 +97,8 @@ class Chain:
         if shared is None:
             return None
         job = (self.data_fingerprint, self.split.seed, self.train_size, self.device, self.threads)
-        return fingerprint(*job, json.dumps(shared, sort_keys=True))
+        pins = self.variant.environment and self.variant.environment.pins
+        return fingerprint(*job, pins, json.dumps(shared, sort_keys=True))
 
     @property
     def shard_rows(self) -> int:
@@ -110,15 +111,16 @@ class Chain:
         return rows + self.variant.method.working_bytes(self.context(size))
 
 
-def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> list[Chain]:
-    variants = [variant.inspected() for variant in suite.variants()]
+def expand(
+    suite: Suite, variants: list[Variant], datasets: list[Dataset], threads: int, gpus: bool
+) -> list[Chain]:
     grids = [(data, sizes_for(suite, data), train_sizes_for(suite, data)) for data in datasets]
-    crews: list[int | None] = [*suite.workers] or [None]
+    worker_counts: list[int | None] = [*suite.workers] or [None]
     _check_count(
         suite.repeats
         * len(suite.score_on)
         * sum(
-            len(sizes) * (len(training) * len(crews) if variant.mode == "trained" else 1)
+            len(sizes) * (len(training) * len(worker_counts) if variant.mode == "trained" else 1)
             for (_, sizes, training), variant in product(grids, variants)
         )
     )
@@ -127,7 +129,9 @@ def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> l
         new = _chain_maker(suite, variant, threads, gpus)
         sides, trained = dict.fromkeys(suite.score_on), variant.mode == "trained"
         for (data, sizes, training), side, repeat in product(grids, sides, range(suite.repeats)):
-            for train_size, workers in product(training, crews) if trained else [(None, None)]:
+            for train_size, workers in (
+                product(training, worker_counts) if trained else [(None, None)]
+            ):
                 pool = train_size if train_size and side == "training" else training[-1]
                 split = Split(suite.seed + repeat, pool, side == "training")
                 yield new(data, split, repeat, train_size, sizes, workers=workers)
@@ -135,11 +139,13 @@ def expand(suite: Suite, datasets: list[Dataset], threads: int, gpus: bool) -> l
     return [chain for variant in variants for chain in chains(variant)]
 
 
-def expand_probes(suite: Suite, cases: list[Case], threads: int, gpus: bool) -> list[Chain]:
+def expand_probes(
+    suite: Suite, variants: list[Variant], cases: list[Case], threads: int, gpus: bool
+) -> list[Chain]:
     """A trained method learns from the very rows that it then lays out."""
     chains = []
-    _check_count(suite.repeats * len(cases) * len(suite.variants()))
-    for base in (variant.inspected() for variant in suite.variants()):
+    _check_count(suite.repeats * len(cases) * len(variants))
+    for base in variants:
         new = _chain_maker(suite, base, threads, gpus)
         for case, repeat in product(cases, range(suite.repeats)):
             if variant := case.variant(base):
@@ -157,7 +163,8 @@ def _check_count(count: int) -> None:
 
 
 def _chain_maker(suite: Suite, variant: Variant, threads: int, gpus: bool) -> Callable[..., Chain]:
-    code = (variant.method.source_hash(), variant.method.versions())
+    pins = f"+{fingerprint(variant.environment.pins)[:8]}" if variant.environment else ""
+    code = (variant.method.source_hash() + pins, variant.method.versions())
     device = variant.device_under(suite.device, gpus)
     accelerator = suite.accelerator if device == "cuda" else None
     asked = (

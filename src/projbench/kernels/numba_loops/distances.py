@@ -6,8 +6,7 @@ from torch import Tensor
 
 from projbench.kernels.constants import DROPPED_BITS, UNDERFLOW
 from projbench.kernels.numba_loops.compiling import parallel, prange, serial
-from projbench.kernels.space import Tile
-from projbench.kernels.tally import Tally
+from projbench.kernels.tally import Tally, Tile
 
 Array = np.ndarray
 _NO_BLOCK = np.empty((0, 0), np.float32)

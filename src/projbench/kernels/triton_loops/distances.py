@@ -6,8 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from projbench.kernels.constants import DROPPED_BITS, UNDERFLOW
-from projbench.kernels.space import Tile
-from projbench.kernels.tally import Tally
+from projbench.kernels.tally import Tally, Tile
 from projbench.kernels.triton_loops.compiling import kernel
 
 _DROPPED_BITS = tl.constexpr(DROPPED_BITS)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from projbench.estimators.tsne.settings import Perplexity, perplexity_problem
 from projbench.methods.base import Context, Method
 from projbench.methods.settings import Count, NonNegative, Positive
-from projbench.methods.tsne.settings import Perplexity, perplexity_problem
 
 EARLY_STEPS = 250
 

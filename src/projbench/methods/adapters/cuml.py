@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from projbench.errors import install_command
 from projbench.methods.adapters.comparable import EARLY_STEPS, LibraryTSNE, LibraryUMAP
 from projbench.methods.base import Context, Method
 
@@ -14,10 +13,8 @@ class _Cuml(Method):
     devices = ("cuda",)
     module = "cuml"
     libraries = ("cuml-cu13", "cuml-cu12", "cuml")
-    remedy = (
-        f"{install_command('cuml-cu13==26.10.*', 'torch==2.15.*')}, "
-        "which also takes Numba, NumPy and pandas back to older releases"
-    )
+    # It cannot share an environment with today's torch and Numba.
+    remedy = "give it an environment of its own, as in 'cuml-umap[requires=[cuml-cu13==26.10.*]]'"
     compile_seconds = 120
 
 

@@ -8,16 +8,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from projbench.errors import InputError
-from projbench.methods.base import Context, Method
-from projbench.methods.networks.settings import (
+from projbench.estimators.networks.settings import (
     AutoencoderSettings,
     NetworkSettings,
     NNPSettings,
     SSNPSettings,
 )
+from projbench.methods.base import Context, Method
 from projbench.methods.settings import Count
-from projbench.methods.spec import format_spec
-from projbench.methods.variant import Variant
+from projbench.methods.variant import Spec
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -27,7 +26,7 @@ class _NetworkMethod(NetworkSettings, Method):
     modes = ("trained",)
     module = "torch"
     libraries = ("torch", "scikit-learn")
-    sources = ("methods/networks", "kernels")
+    sources = ("estimators/networks", "kernels")
     compile_seconds = 120
     seconds_per_row = 1e-5
 
@@ -95,11 +94,14 @@ class SSNPMethod(SSNPSettings, _NetworkMethod):
 
         members = (model.training_labels_ == label for label in model.classes_)
         centres = np.stack([training_rows[member].mean(axis=0) for member in members])
-        return lambda rows, _: model.classes_[pairwise_distances_argmin(rows, centres)]
+        return lambda rows: model.classes_[pairwise_distances_argmin(rows, centres)]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class NNPMethod(NNPSettings, _NetworkMethod):
+    teacher: str = "tsne"
+    _teacher: Any = None  # its Variant, which carries a user's files to the workers
+
     summary = "Neural Network Projection, built in"
     estimator = "NNP"
     stage = "teacher"
@@ -108,49 +110,46 @@ class NNPMethod(NNPSettings, _NetworkMethod):
     def check(self) -> None:
         if self.teacher == "precomputed":
             raise InputError("a run has no layout to give; name a method as the teacher.")
-        Variant.of(self.teacher)
-        self.widths()
+        Spec.parse(self.teacher)
 
-    def _teaching(self, context: Context) -> tuple[Variant, Context]:
-        teacher = Variant.teacher(self.teacher)
+    def build(self, context: Context) -> Any:
+        return super().build(context).set_params(teacher=self._teacher)
+
+    def _teacher_context(self, context: Context) -> Context:
         rows = context.rows * (2 if self.noise_before else 1)
-        return teacher, teacher.beside(replace(context, rows=rows))
+        return self._teacher.as_teacher(replace(context, rows=rows))
 
     def unavailable(self) -> str | None:
-        reason = Variant.teacher(self.teacher).method.unavailable()
+        reason = self._teacher.method.unavailable()
         return reason and f"its teacher cannot run: {reason}"
 
     def skip_reason(self, context: Context) -> str | None:
-        teacher, lesson = self._teaching(context)
-        reason = teacher.skip_reason(lesson)
+        reason = self._teacher.skip_reason(self._teacher_context(context))
         return reason and f"its teacher cannot run: {reason}"
 
     def working_bytes(self, context: Context) -> int:
-        teacher, lesson = self._teaching(context)
-        return max(super().working_bytes(context), teacher.method.working_bytes(lesson))
+        teaching = self._teacher.method.working_bytes(self._teacher_context(context))
+        return max(super().working_bytes(context), teaching)
 
     def for_warmup(self, context: Context) -> tuple[Self, int]:
-        teacher, lesson = self._teaching(context)
         cheap, rows = super().for_warmup(context)
-        twin, teacher_rows = teacher.method.for_warmup(lesson)
-        changed = {k: v for k, v in vars(twin).items() if v != getattr(teacher.method, k)}
-        spec = format_spec(teacher.target, teacher.requested | changed)
-        return replace(cheap, teacher=spec), max(rows, teacher_rows)
+        twin, teacher_rows = self._teacher.method.for_warmup(self._teacher_context(context))
+        return replace(cheap, _teacher=replace(self._teacher, method=twin)), max(rows, teacher_rows)
 
     def shared_settings(self, context: Context) -> dict[str, Any]:
         return {"teacher": self.teacher, "noise_before": self.noise_before}
 
     def import_folder(self) -> str | None:
-        return Variant.teacher(self.teacher).method.import_folder()
+        return self._teacher.method.import_folder()
 
     def code_files(self) -> list[Path]:
-        return Variant.teacher(self.teacher).method.code_files()
+        return self._teacher.method.code_files()
 
     def named_paths(self) -> list[str]:
-        return Variant.teacher(self.teacher).method.named_paths()
+        return self._teacher.method.named_paths()
 
     def versions(self) -> dict[str, str]:
-        return super().versions() | Variant.teacher(self.teacher).method.versions()
+        return super().versions() | self._teacher.method.versions()
 
     def source_hash(self) -> str:
-        return f"{super().source_hash()}+{Variant.teacher(self.teacher).method.source_hash()}"
+        return f"{super().source_hash()}+{self._teacher.method.source_hash()}"

@@ -15,7 +15,7 @@ class TorchDRUMAP(LibraryUMAP):
     summary = "TorchDR's UMAP"
     devices = ("cpu", "cuda")
     module = "torchdr"
-    libraries = ("torchdr", "torch", "faiss-cpu", "faiss-gpu", "pykeops")
+    libraries = ("torchdr", "torch", "matplotlib", "faiss-cpu", "faiss-gpu", "pykeops")
     remedy = install_command("torchdr==0.5.*", "matplotlib")
 
     def settings(self, context: Context) -> dict[str, Any]:

@@ -4,8 +4,8 @@ import sys
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from projbench.estimators.tsne.settings import TSNESettings, perplexity_problem
 from projbench.methods.base import Context, Method
-from projbench.methods.tsne.settings import TSNESettings, perplexity_problem
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -13,15 +13,15 @@ class BuiltInTSNE(TSNESettings, Method):
     summary = "t-SNE, built in"
     devices = ("cpu", "cuda")
     module = "torch"
-    libraries = ("torch", "numba", "triton", "scipy")
-    sources = ("methods/tsne", "kernels")
+    libraries = ("torch", "numba", "triton", "scikit-learn", "scipy")
+    sources = ("estimators/tsne", "kernels")
     compile_seconds = 120
 
     def settings(self, context: Context) -> dict[str, Any]:
         return super().settings(context) | {"device": context.device, "random_state": context.seed}
 
     def build(self, context: Context) -> Any:
-        from projbench.methods.tsne.estimator import TSNE
+        from projbench.estimators.tsne.estimator import TSNE
 
         return TSNE(**self.settings(context))
 

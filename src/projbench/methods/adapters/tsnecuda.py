@@ -18,7 +18,7 @@ class TSNECuda(LibraryTSNE):
     summary = "tsnecuda"
     devices = ("cuda",)
     module = "tsnecuda"
-    libraries = ("tsnecuda",)
+    libraries = ("tsnecuda", "torch")
     remedy = f"{install_command('tsnecuda==4.0.1+cu130', '-f', _WHEELS)}, with a GPU build of FAISS"
 
     def settings(self, context: Context) -> dict[str, Any]:
@@ -60,8 +60,8 @@ class _Seeded:
         self._tsne, self._start, self._seed = tsne, start, seed
 
     def fit_transform(self, rows: np.ndarray) -> np.ndarray:
+        from projbench.estimators.tsne.start import starting_layout
         from projbench.kernels.products import as_tensor
-        from projbench.methods.tsne.start import starting_layout
 
         start = starting_layout(as_tensor(rows), self._start, self._seed).numpy()
         return self._tsne.fit_transform(rows, start)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from projbench.methods.adapters.comparable import LibraryUMAP
-from projbench.methods.base import Context
+from projbench.methods.base import Context, version
 from projbench.methods.settings import Positive
 
 
@@ -25,11 +25,12 @@ class UMAPLearn(LibraryUMAP):
     compile_seconds = 400
 
     def settings(self, context: Context) -> dict[str, Any]:
-        return super().settings(context) | {
-            "nearest_neighbor_backend": "pynndescent",
-            "n_jobs": context.threads,
-            "random_state": context.seed,
-        }
+        chosen = super().settings(context) | {"n_jobs": context.threads}
+        chosen["random_state"] = context.seed
+        if not (version("umap-learn") or "").startswith("0.5."):
+            return chosen | {"nearest_neighbor_backend": "pynndescent"}
+        del chosen["compatibility_layout"]  # that release has no other pipeline
+        return chosen | {"init": "spectral" if self.init == "auto" else self.init}
 
     def build(self, context: Context) -> Any:
         from umap import UMAP

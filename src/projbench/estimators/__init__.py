@@ -1,0 +1,1 @@
+"""The built-in algorithms, as scikit-learn classes that know nothing of benchmarks."""

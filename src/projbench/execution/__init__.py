@@ -1,1 +1,0 @@
-"""Measure one trial, which knows nothing of Ray; and schedule trials, which is Ray."""

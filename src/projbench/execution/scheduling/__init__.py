@@ -1,1 +1,0 @@
-"""Scheduling on Ray: the only package that imports it."""

@@ -1,0 +1,1 @@
+"""Measuring one method on one machine, with no Ray. Start reading at ``trial.py``."""

@@ -1,0 +1,98 @@
+"""The memory that a call uses, and its worker processes' CPU time, as seen from outside."""
+
+import ctypes
+import gc
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from projbench.runner.protocol import Cost
+
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
+
+
+def release_memory(device: str) -> tuple[int, int]:
+    """In the measured process: freed memory that an allocator keeps would hide later growth.
+
+    Returns the bytes that torch holds on the GPU, and its peak since the last call.
+    """
+    gc.collect()
+    _trim(0)
+    if device != "cuda" or not (torch := sys.modules.get("torch")):
+        return 0, 0
+    torch.cuda.empty_cache()
+    held, peak = torch.cuda.memory_allocated(), torch.cuda.max_memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    return held, peak
+
+
+class Usage:
+    """Growth from now on, of a process and of the others in the session that it leads."""
+
+    def __init__(self, process: psutil.Process, gpu: str = "") -> None:
+        self._process, self._gpu_used = process, _gpu_reader(gpu)
+        self._status: Path | None = None
+        with suppress(OSError):  # Linux keeps the peak for free, once it is reset
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+            self._status = Path(f"/proc/{process.pid}/status")
+        self._host_peak = self._gpu_peak = 0
+        self._cpu_before, self._host_before = self._workers_cpu(), self.sample()
+        self._gpu_before = self._gpu_peak
+
+    def sample(self) -> int:
+        """Sees what the kernel's peak does not: the GPU, and a pool's workers. Returns bytes."""
+        self._workers_bytes = 0
+        for worker in self._workers():
+            with suppress(psutil.Error):
+                self._workers_bytes += worker.memory_full_info().uss
+        used = self._process.memory_info().rss + self._workers_bytes
+        self._host_peak = max(self._host_peak, used)
+        self._gpu_peak = max(self._gpu_peak, self._gpu_used())
+        return used
+
+    def finish(self) -> Cost:
+        kept = self.sample() - self._host_before
+        for peak in re.findall(r"VmHWM:\s*(\d+)", self._status.read_text() if self._status else ""):
+            self._host_peak = max(self._host_peak, int(peak) * 1024)
+        return Cost(
+            cpu_seconds=self._workers_cpu() - self._cpu_before,
+            host_bytes=self._host_peak - self._host_before,
+            gpu_bytes=self._gpu_peak - self._gpu_before,
+            host_kept=max(0, kept),
+            gpu_kept=max(0, self._gpu_used() - self._gpu_before),
+        )
+
+    def _workers(self) -> Iterator[psutil.Process]:
+        return (each for each in session_members(self._process.pid) if each != self._process)
+
+    def _workers_cpu(self) -> float:
+        """One that has ended is counted by its parent."""
+        seconds = 0.0
+        for worker in self._workers():
+            with suppress(psutil.Error):
+                seconds += sum(worker.cpu_times()[:4])
+        return seconds
+
+
+def session_members(leader: int) -> Iterator[psutil.Process]:
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getsid(pid) == leader:
+                yield psutil.Process(pid)
+
+
+def _gpu_reader(uuid: str) -> Callable[[], int]:
+    if uuid:
+        import pynvml
+
+        with suppress(pynvml.NVMLError):  # it does not answer for a MIG slice
+            pynvml.nvmlInit()
+            handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}")
+            pynvml.nvmlDeviceGetMemoryInfo(handle)
+            return lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used
+    return lambda: 0

@@ -1,0 +1,190 @@
+"""Keeps Ray's queue short but full, hands back what tasks report, and retries what is lost."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
+from ray.util.scheduling_strategies import (
+    NodeAffinitySchedulingStrategy,
+    PlacementGroupSchedulingStrategy,
+)
+
+from projbench.runner.protocol import TrialError
+from projbench.runner.resources import Node
+from projbench.scheduling.cluster import live_nodes, possible_nodes, room_among
+
+_POLL_SECONDS = 0.5
+_MOST_RUNNING = 2000
+_RETRIES = 2
+_GRACE_SECONDS = 60  # for a node that no autoscaler has promised: someone may be starting it
+
+
+class Request(NamedTuple):
+    """Ray's resources for one worker, and how many workers must have them at the same time."""
+
+    resources: tuple[tuple[str, float], ...]
+    workers: int = 1
+
+    def room_among(self, nodes: list[Node]) -> int:
+        return room_among(nodes, dict(self.resources)) // self.workers
+
+    def __str__(self) -> str:
+        needs = ", ".join(
+            f"a {name.partition(':')[2]}" if ":" in name else f"{need:g} {name}"
+            for name, need in self.resources
+        )
+        return f"node with {needs}" if self.workers == 1 else f"set of {self.workers} x {needs}"
+
+
+class Work:
+    """A list of items, which a task finishes from the front. It is submitted until none is left."""
+
+    request: Request
+    sharded: bool = False
+    memory: float = 0  # bytes that one worker needs
+    node: str = ""  # where it should run, if that node is still there
+    losses: int = 0  # of its worker, since it last finished an item
+
+    @property
+    def left(self) -> int:
+        raise NotImplementedError
+
+    def submit(self, options: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def on_event(self, event: Any) -> None:
+        """A TrialError is the end of the first item."""
+
+    def on_end(self) -> None: ...
+
+
+@dataclass
+class _Queue:
+    """The work that makes one kind of request. Work that must wait then holds up no other.
+
+    No more is submitted than can run, since Ray would not keep to our order.
+    """
+
+    waiting: deque[Work] = field(default_factory=deque)
+    running: dict[Any, tuple[Work, Any]] = field(default_factory=dict)  # with its placement group
+    window: int = 0  # 0 until it has been surveyed
+    most_memory: float = 0  # that a worker can be granted
+    unschedulable_since: float | None = None
+    refusal: TrialError | None = None
+
+
+class Dispatcher:
+    def __init__(self, queue_timeout: float, on_waiting: Callable[[str], None]) -> None:
+        self._queue_timeout, self._on_waiting = queue_timeout, on_waiting
+        self._queues: dict[Request, _Queue] = {}
+        self._surveyed = 0.0
+
+    def add(self, work: Work, first: bool = False) -> None:
+        queue = self._queues.setdefault(work.request, _Queue())
+        (queue.waiting.appendleft if first else queue.waiting.append)(work)
+        if not queue.window:
+            self._surveyed = 0.0
+
+    def run(self) -> None:
+        """Until no work is left; work may add more meanwhile."""
+        try:
+            while any(queue.waiting or queue.running for queue in self._queues.values()):
+                if time.monotonic() - self._surveyed > _POLL_SECONDS:
+                    self._survey()
+                for queue in list(self._queues.values()):
+                    self._fill(queue)
+                if streams := {s: queue for queue in self._queues.values() for s in queue.running}:
+                    for stream in ray.wait(list(streams), timeout=_POLL_SECONDS)[0]:
+                        self._receive(streams[stream], stream)
+        finally:
+            for queue in list(self._queues.values()):
+                self._withdraw(queue)
+
+    def _fill(self, queue: _Queue) -> None:
+        while queue.waiting and queue.refusal:
+            work = queue.waiting.popleft()
+            while work.left:
+                work.on_event(queue.refusal)
+        while queue.waiting and len(queue.running) < queue.window:
+            work, group = queue.waiting.popleft(), None
+            # An estimate must not leave a trial waiting for a node that does not exist.
+            memory = int(min(work.memory, queue.most_memory))
+            needs = dict(work.request.resources) | {"memory": memory}
+            options: dict[str, Any] = {}
+            if work.sharded:  # all at once or none, so that two cannot deadlock
+                group = ray.util.placement_group([dict(needs) for _ in range(work.request.workers)])
+                options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(group, 0)
+            elif work.node:
+                options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(work.node, True)
+            options |= {"num_cpus": needs.pop("CPU"), "num_gpus": needs.pop("GPU", 0)}
+            options |= {"memory": needs.pop("memory"), "resources": needs}
+            queue.running[work.submit(options)] = work, group
+
+    def _receive(self, queue: _Queue, stream: Any) -> None:
+        work, _ = queue.running[stream]
+        try:
+            event = ray.get(next(stream))
+        except StopIteration:
+            self._end(queue, stream, cancel=False)
+        except RayError as error:
+            work.losses += 1
+            if work.left and (fault := _diagnose(error, work.losses)):
+                work.on_event(fault)
+            self._end(queue, stream, cancel=True)
+        else:
+            work.on_event(event)
+
+    def _end(self, queue: _Queue, stream: Any, cancel: bool) -> None:
+        work, group = queue.running.pop(stream)
+        if cancel:
+            ray.cancel(stream, force=True)
+        if group:
+            ray.util.remove_placement_group(group)
+        work.on_end()
+        if work.left:
+            queue.waiting.appendleft(work)
+
+    def _withdraw(self, queue: _Queue) -> None:
+        for stream in list(queue.running):
+            self._end(queue, stream, cancel=True)
+
+    def _survey(self) -> None:
+        """Size each queue to the cluster, and hold one that no node can take to a deadline."""
+        self._surveyed = now = time.monotonic()
+        live, possible, waiting = live_nodes(), possible_nodes(), ""
+        for request, queue in self._queues.items():
+            # What an autoscaler could serve is submitted too, which is how it learns of the need.
+            room, promised = request.room_among(live), request.room_among(possible)
+            queue.window = min(_MOST_RUNNING, max(1, room, promised))
+            fitting = (node for node in live if node.room_for(dict(request.resources)))
+            most = max((node.resources.get("memory", 0) for node in fitting), default=0)
+            most, before = most / request.workers, queue.most_memory
+            queue.most_memory = most
+            if most < before and any(work.memory > most for work, _ in queue.running.values()):
+                self._withdraw(queue)  # the one node that could have granted it has gone
+            if room or not (queue.waiting or queue.running):
+                queue.unschedulable_since, queue.refusal = None, None if room else queue.refusal
+                continue
+            queue.unschedulable_since = queue.unschedulable_since or now
+            promised = request.room_among(live + possible)
+            patience = self._queue_timeout if promised else min(self._queue_timeout, _GRACE_SECONDS)
+            waiting = f"Waiting up to {patience:g} s for a {request}"
+            if now - queue.unschedulable_since > patience:
+                reason = f"no {request} came within {patience:g} s: add one, or ask for less"
+                queue.refusal = TrialError("failed", reason)
+                self._withdraw(queue)
+        self._on_waiting(waiting)
+
+
+def _diagnose(error: RayError, losses: int) -> TrialError | None:
+    """None if the item that was running should be tried again."""
+    if isinstance(error, OutOfMemoryError):
+        return TrialError("out_of_memory", "Ray stopped the worker: its node ran out of memory")
+    if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
+        return TrialError("failed", f"the worker raised {error.cause!r}", error.traceback_str)
+    message = f"its worker was lost ({type(error).__name__}), {losses} times"
+    return TrialError("failed", message) if losses > _RETRIES else None
