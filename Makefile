@@ -5,13 +5,19 @@ BIN := .venv/bin
 UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-gpu asv-check asv-record asv-compare asv-site release-check
+.PHONY: demo test test-slow docs lint bench bench-gpu asv-check asv-record asv-compare asv-site release-check
 
 demo: .venv/plain
 	$(BIN)/projbench run
 
 test: .venv/dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -m "not slow"
+
+test-slow: .venv/dev
+	$(BIN)/python -m pytest -m slow
+
+docs: .venv/dev
+	$(BIN)/mkdocs build --strict --quiet
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -43,8 +43,7 @@ file_mounts:
 rsync_exclude: [.venv, .uv, runs, .asv]
 rsync_filter: [.gitignore]
 
-# The head gets the GPU libraries too, to check stored trials while no worker is up. For cuML, add
-# the argument `cuml`.
+# The head gets the GPU libraries too, to check stored trials while no worker is up.
 setup_commands:
   - bash ~/projbench/deploy/install.sh
 head_setup_commands:

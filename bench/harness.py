@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -16,10 +17,14 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from bench.common import Table
-from projbench import load_results
+from bench.common import Table, timed
+from bench.subjects import CPUBound, GILBound
+from projbench import load_results, run
+from projbench.scheduling.cluster import connected
 
 SUBJECTS = Path(__file__).parent / "subjects.py"
+_RELEASE = "561f0a0"
+_TURNS = 15
 
 
 def run_command(
@@ -55,14 +60,45 @@ def sleeper(table: Table) -> None:
     table.add("sleeps 0.2 s; 3 s more once", "longest reported, s", seconds.max(), "<= 0.21")
 
 
+def steps_for(kind: type, seconds: float) -> int:
+    return round(500 * seconds / timed(kind(500).fit_transform, np.zeros((1, 30)), repeats=7)[0])
+
+
+@connected(None)
+def undisturbed(table: Table) -> None:
+    """A bare loop and ``run`` take turns, so that the machine's drift falls on both."""
+    for kind in CPUBound, GILBound:
+        steps, ratios = steps_for(kind, 0.5), []
+        program = (
+            "import sys, timeit, numpy, subjects\n"
+            f"method, rows = subjects.{kind.__name__}({steps}), numpy.zeros((200, 64))\n"
+            "print(*timeit.repeat(lambda: method.fit_transform(rows), number=1, repeat=4)[1:])"
+        )
+        for _ in range(_TURNS):
+            bare = subprocess.check_output([sys.executable, "-c", program], cwd=SUBJECTS.parent)
+            with tempfile.TemporaryDirectory() as folder:
+                method = f"{SUBJECTS}:{kind.__name__}[steps={steps}]"
+                found = run(methods=[method], sizes=[200], out=folder, report=False)["project_s"]
+            ratios.append(found.median() / np.median(list(map(float, bare.split()))))
+        case = f"{kind.__name__}, 0.5 s; {_TURNS} turns"
+        table.add(case, "in run over a bare loop, median", np.median(ratios), "<= 1.02")
+        table.add(case, "interquartile range of that", np.ptp(np.percentile(ratios, [25, 75])))
+
+
 def overhead(table: Table) -> None:
-    sizes = ",".join(map(str, np.arange(100, 300)))
-    for case, options in {
-        "200 trivial repeats": ["--sizes", "200", "--repeats", "200"],
-        "200 trivial sizes": ["--sizes", sizes, "--repeats", "1"],
-    }.items():
-        seconds = run_command("--method", f"{SUBJECTS}:Trivial", *options)[0]
-        table.add(case, "s a trial, with start-up, scores and report", seconds / 200, "<= 0.1")
+    """The difference between runs of 20 and of 420 trials, with their scores and the report."""
+    options: dict[str, Callable[[int], list[str]]] = {
+        "repeats": lambda count: ["--sizes", "200", "--repeats", str(count)],
+        "sizes": lambda count: [
+            "--sizes",
+            ",".join(map(str, range(100, 100 + count))),
+            "--repeats",
+            "1",
+        ],
+    }
+    for case, some in options.items():
+        few, many = (run_command("--method", f"{SUBJECTS}:Trivial", *some(n))[0] for n in (20, 420))
+        table.add(f"more trivial {case}", "s a further trial", (many - few) / 400, "<= 0.02")
 
 
 def memory(table: Table) -> None:
@@ -81,7 +117,30 @@ def quick(table: Table) -> None:
         )
 
 
-CASES = {case.__name__: case for case in (sleeper, overhead, memory, quick)}
+def quick_overhead(table: Table) -> None:
+    """Beside release 0.3.0, from this repository's history."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", _RELEASE, "src"])
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+        sides = {"0.3.0": {"PYTHONPATH": f"{folder}/src"}, "now": {}}
+        turns = [{name: _outside(**side) for name, side in sides.items()} for _ in range(3)]
+    seconds = pd.DataFrame(turns[1:]).mean()  # the first turn compiles
+    for name, value in seconds.items():
+        table.add("quick, warm", f"{name}: s outside timed calls and warm-ups", value)
+    table.add("quick, warm", "now over 0.3.0", seconds["now"] / seconds["0.3.0"], "<= 0.5")
+
+
+def _outside(**environment: str) -> float:
+    wall, _, trials = run_command(**environment)
+    setups = trials.groupby(["dataset", "variant"])["setup_s"].first().sum()
+    calls = (trials["project_s"] * trials["timed_calls"]).sum()
+    return wall - setups - calls - trials.groupby("variant")["warmup_s"].max().sum()
+
+
+CASES = {
+    case.__name__: case for case in (sleeper, undisturbed, overhead, memory, quick, quick_overhead)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:

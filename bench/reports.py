@@ -3,26 +3,24 @@
 python -m bench.reports [CASE...]
 """
 
-import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from dataclasses import replace
-from functools import partial
-from itertools import combinations, pairwise
 from pathlib import Path
-from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 from bench.common import RESULTS, Table, timed
-from bench.harness import SUBJECTS
+from bench.harness import SUBJECTS, steps_for
+from bench.subjects import CPUBound
 from projbench import compare, run
 from projbench.analysis.curves import with_curves
 from projbench.analysis.scaling import predictions
 from projbench.results.store import Store
+from projbench.scheduling.cluster import connected
 
 
 def held_out(table: Table) -> None:
@@ -84,80 +82,31 @@ def large_report(table: Table) -> None:
         table.add(case, "MB", Path(folder, "report.html").stat().st_size / 1e6, "<= 10")
 
 
-class _Fault(NamedTuple):
-    name: str
-    title: str
-    variable: str
-    amount: str
-    measure: str
-    size: str
-
-    def rows(self, base: Path, new: Path) -> pd.DataFrame:
-        return compare(base, new).query("variant == 'Planted' and measure == @self.measure")
-
-
-_FAULTS = [
-    _Fault("slow", "a planted 30% slowdown", "MORE_STEPS", "0.32", "project_s", "<= 0.35"),
-    _Fault(
-        "poor",
-        "a planted 0.02 drop in quality",
-        "MISPLACE",
-        "0.023",
-        "trustworthiness",
-        ">= -0.023",
-    ),
-]
-
-
-def _measured(folder: Path, threads: int, **faults: str) -> Path:
-    """Every run starts its own Ray and its own processes, as in two CI jobs."""
-    with mock.patch.dict(os.environ, faults):
-        methods = [f"{SUBJECTS}:Planted", "ae", "pca"]
-        run(methods=methods, sizes=[400, 850], threads=threads, out=folder, report=False)
-    return folder
+@connected(None)
+def between(table: Table) -> None:
+    """Twenty runs of a method, the same again and one with 25% more work, at five repeats."""
+    steps, flagged, changes = steps_for(CPUBound, 0.5), Counter(), []
+    sides = {"old": steps, "same": steps, "slow": round(1.25 * steps)}
+    methods = [
+        f"{SUBJECTS}:CPUBound[steps={n},side={name},name={name}]" for name, n in sides.items()
+    ]
+    for _ in range(20):
+        with tempfile.TemporaryDirectory() as folder:
+            run(methods=methods, sizes=[200], repeats=5, out=folder, report=False)
+            same, slow = (compare(folder, between=("old", name)) for name in ("same", "slow"))
+        time = slow.set_index("measure").loc["project_s"]
+        changes.append(time["change"])
+        flagged["slow"] += time["verdict"] == "worse"
+        flagged["same"] += same["verdict"].isin(["worse", "better"]).any()
+        flagged["unsure"] += (same["verdict"] == "inconclusive").any()
+    case = "--between; 5 repeats of 0.5 s"
+    table.add(case, "a 25% slowdown caught, of 20", flagged["slow"], ">= 18")
+    table.add(case, "its mean size as measured", np.mean(changes))
+    table.add(case, "equal code flagged, of 20", flagged["same"], "<= 1")
+    table.add(case, "equal code inconclusive, of 20", flagged["unsure"])
 
 
-def compared(table: Table, threads: int) -> None:
-    """Twenty-one runs of unchanged code, and after every fourth a slower and a poorer one.
-
-    The size of each fault is checked too, or a larger one would make the catch easy.
-    """
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(os.environ.get("PROJBENCH_KEEP_RUN", scratch))
-        bases, faulty = [], {fault: [] for fault in _FAULTS}
-        for number in range(21):
-            bases.append(_measured(folder / f"base{number:02}", threads))
-            for fault in _FAULTS if number % 4 == 3 else []:
-                setting = {fault.variable: fault.amount}
-                planted = _measured(folder / f"{fault.name}{number:02}", threads, **setting)
-                faulty[fault].append((bases[-1], planted))
-        case = f"unchanged code; threads={threads}"
-        alarms = sum("worse" in _verdicts(*pair) for pair in pairwise(bases))
-        table.add(case, "false alarms in 20 comparisons", alarms, "<= 1")
-        # An improvement stands in for a regression with the runs swapped, which is not tried.
-        every = [_verdicts(*pair) for pair in combinations(bases, 2)]
-        share = np.mean([[way in found for way in ("worse", "better")] for found in every])
-        table.add(case, "share of all 420 pairings", share, "<= 0.05")
-        for fault, pairs in faulty.items():
-            case = f"{fault.title}; threads={threads}"
-            found = [fault.rows(*pair) for pair in pairs]
-            every = [fault.rows(base, planted) for base in bases for _, planted in pairs]
-            table.add(case, "mean change", pd.concat(every)["change"].mean(), fault.size)
-            table.add(case, "caught, of 5 comparisons", _caught(found), ">= 5")
-            table.add(case, "share of all 105 pairings", _caught(every) / len(every))
-
-
-def _verdicts(base: Path, new: Path) -> set[str]:
-    return set(compare(base, new)["verdict"])
-
-
-def _caught(comparisons: list[pd.DataFrame]) -> int:
-    return sum((rows["verdict"] == "worse").any() for rows in comparisons)
-
-
-CASES = {case.__name__: case for case in (held_out, large_report)} | {
-    f"compared_{threads}": partial(compared, threads=threads) for threads in (1, 2)
-}
+CASES = {case.__name__: case for case in (held_out, large_report, between)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:

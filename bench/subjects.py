@@ -1,6 +1,5 @@
 """Methods of known cost, for measuring the harness."""
 
-import os
 import time
 from typing import ClassVar
 
@@ -46,17 +45,23 @@ class Slow:
         return rows @ np.random.default_rng(self.random_state).random((rows.shape[1], 2))
 
 
-class Planted:
-    """The built-in t-SNE from an unseeded start, with faults that the environment switches on."""
+class CPUBound:
+    """Native code that releases the interpreter's lock."""
+
+    def __init__(self, steps: int, side: str = "") -> None:
+        self.steps = steps
 
     def fit_transform(self, rows: np.ndarray) -> np.ndarray:
-        from projbench import TSNE
+        values, results = np.linspace(0, 1, 20_000), np.empty(20_000)
+        for _ in range(self.steps):
+            np.sin(values, out=results)
+        return rows[:, 20:22]
 
-        # More work, not a pause: a planted pause measures as far more than its length.
-        steps = round(750 * (1 + float(os.environ.get("MORE_STEPS", 0))))
-        rng = np.random.default_rng()
-        tsne = TSNE(init="random", max_iter=steps, random_state=rng.integers(2**31))
-        layout = tsne.fit_transform(rows)
-        misplaced = np.flatnonzero(rng.random(len(rows)) < float(os.environ.get("MISPLACE", 0)))
-        layout[misplaced] = layout[rng.permutation(misplaced)]
-        return layout
+
+class GILBound(CPUBound):
+    """Pure Python, which any other Python thread would hold up."""
+
+    def fit_transform(self, rows: np.ndarray) -> np.ndarray:
+        for _ in range(self.steps):
+            sum(number * number for number in range(3000))
+        return rows[:, 20:22]

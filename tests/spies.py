@@ -191,3 +191,64 @@ class Sleepy:
 class BrokenInverse(Sleepy):
     def inverse_transform(self, layout):
         os._exit(3)
+
+
+def _burn(megabytes):
+    held, start = np.ones(megabytes * 125_000), time.process_time()
+    while time.process_time() - start < 0.5:
+        pass
+    return held[0]
+
+
+class Pooled:
+    """Each of two worker processes holds 150 MB and burns 0.5 s of CPU time."""
+
+    pool = None
+
+    def __init__(self, start, keep=False):
+        self.start, self.keep = start, keep
+
+    def fit_transform(self, rows):
+        import multiprocessing
+
+        Pooled.pool = Pooled.pool or multiprocessing.get_context(self.start).Pool(2)
+        scale = min(Pooled.pool.map(_burn, [150, 150], chunksize=1))
+        if not self.keep:
+            Pooled.pool.close()
+            Pooled.pool.join()
+            Pooled.pool = None
+        return rows[:, :2] * scale
+
+
+class Introspective:
+    """Fails if anything else runs in its process, or opens a file there, during its call."""
+
+    def fit_transform(self, rows):
+        before = Path("/proc/self/io").read_text().split()[5]  # read calls
+        time.sleep(0.3)
+        assert int(Path("/proc/self/io").read_text().split()[5]) - int(before) <= 2
+        assert threading.active_count() == 1
+        return rows[:, :2]
+
+
+class Restless(First):
+    """Leaves a thread behind that goes on writing."""
+
+    def __init__(self, log):
+        super().__init__()
+
+        def write():
+            while True:
+                Path(log).write_text(str(time.time()))
+                time.sleep(0.01)
+
+        threading.Thread(target=write, daemon=True).start()
+
+
+class Talkative:
+    def fit_transform(self, rows):
+        print(f"working on {len(rows)} rows")
+        if len(rows) == 200:
+            os.write(2, b"native \xff output\n")
+            raise ValueError(os.fsdecode(b"bad name \xff"))
+        return rows[:, :2]

@@ -1,10 +1,13 @@
 """The manual's Python and YAML examples run as written."""
 
+import doctest
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
+import projbench
 from projbench import run
 
 ROOT = Path(__file__).parent.parent
@@ -15,6 +18,21 @@ EXAMPLES = [
 ]
 
 
+@pytest.mark.parametrize("name", projbench.__all__)
+def test_a_public_names_docstring_has_each_parameter_and_examples_that_run(name):
+    public = getattr(projbench, name)
+    assert f".{name}\n" in (ROOT / "docs" / "api.md").read_text()
+    if name == "InputError":
+        return
+    described = re.findall(
+        r"^\**([\w, ]+?)(?: : .*)?\n    \S", inspect.getdoc(public), re.MULTILINE
+    )
+    assert set(inspect.signature(public).parameters) <= set(", ".join(described).split(", "))
+    examples = doctest.DocTestParser().get_doctest(public.__doc__, {name: public}, name, None, 0)
+    assert not doctest.DocTestRunner().run(examples).failed
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_example_runs(language, code, ray_instance, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -90,8 +90,10 @@ def test_scores_of_other_rows_do_not_compete():
 
 
 def test_a_method_is_no_rival_of_itself_on_more_workers():
-    crews = [trials("net", lambda _, w=w: 1 / w, setup=1, workers=w) for w in (1, 2)]
-    found = leaders(results(*crews, trials("other", lambda _: 9, quality=0.7)), ["trustworthiness"])
+    sharded = [trials("net", lambda _, w=w: 1 / w, setup=1, workers=w) for w in (1, 2)]
+    found = leaders(
+        results(*sharded, trials("other", lambda _: 9, quality=0.7)), ["trustworthiness"]
+    )
     assert found[["leader", "decided"]].to_numpy().tolist() == [["net (CPU, 2 workers)", True]] * 2
 
 

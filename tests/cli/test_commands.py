@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from projbench import load_results, score
-from projbench.errors import install_command
 from projbench.methods.registry import METHOD_NAMES
 from tests.conftest import HAS_GPU
 from tests.helpers import projbench, spy
@@ -64,7 +63,7 @@ def test_asking_for_a_gpu_that_is_not_there_never_falls_back_to_the_cpu(tmp_path
     assert done.returncode == 1
     assert set(load_results(tmp_path)["status"]) == {"skipped"}
     assert "there is no GPU" in done.stdout
-    assert f"cuml is not installed: {install_command('cuml-cu13==26.10.*')}" in done.stdout
+    assert "requires=[cuml-cu13==26.10.*]" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_shards_index_as_the_whole_matrix_does(sizes, data):
     assert [block.tolist() for block in shards.blocks(step)] == [b.tolist() for b in expected]
 
 
-def test_parquet_is_vetted_again_only_when_its_bytes_or_their_use_change(tmp_path, monkeypatch):
+def test_parquet_is_validated_again_only_when_its_bytes_or_their_use_change(tmp_path, monkeypatch):
     monkeypatch.setenv("PROJBENCH_DATA", str(tmp_path))
     frame = pd.DataFrame(np.random.default_rng(0).random((50, 3)), columns=["a", "b", "c"])
     frame.to_parquet(path := tmp_path / "rows.parquet")
@@ -32,7 +32,7 @@ def test_parquet_is_vetted_again_only_when_its_bytes_or_their_use_change(tmp_pat
         return load_dataset(str(path), "", **options).fingerprint
 
     first = mark()
-    monkeypatch.setattr("projbench.data.vetting._WORTH_REMEMBERING", 1)
+    monkeypatch.setattr("projbench.data.validation._WORTH_REMEMBERING", 1)
     assert mark() == first
     with monkeypatch.context() as patch:
         patch.setattr(Shards, "_read", lambda *_: pytest.fail("it was decoded again"))

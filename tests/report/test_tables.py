@@ -2,7 +2,7 @@ import io
 
 import pandas as pd
 
-from projbench.report.looks import assign_looks
+from projbench.report.styles import assign_styles
 from projbench.report.tables import Table
 from tests.tables import results, trials
 
@@ -28,10 +28,10 @@ def test_names_stay_text_in_every_form():
 
 def test_fifteen_methods_look_different_and_a_built_in_one_always_the_same():
     many = results(*(trials(name, lambda _: 1) for name in [*"abcdefghijklmn", "umap"]))
-    looks = assign_looks(many)
+    styles = assign_styles(many)
     assert (
-        len({look[:2] for look in looks.values()})
-        == len({look[::2] for look in looks.values()})
+        len({style[:2] for style in styles.values()})
+        == len({style[::2] for style in styles.values()})
         == 15
     )
-    assert looks["umap (CPU)"] == assign_looks(results(trials("umap", lambda _: 1)))["umap (CPU)"]
+    assert styles["umap (CPU)"] == assign_styles(results(trials("umap", lambda _: 1)))["umap (CPU)"]

@@ -63,6 +63,7 @@ def test_a_hang_in_native_code_is_killed_with_what_it_started(bench, tmp_path):
     )
     assert table["status"].tolist() == ["ok", "timeout", "skipped", "ok", "ok", "ok"]
     assert "timed out at 200 rows" in table["message"][2]
+    assert "in fit_transform" in (tmp_path / "run" / "logs" / f"{table['key'][1]}.txt").read_text()
     *pids, began = log.read_text().split()
     assert watch.ended - float(began) < 1 + 5
     assert not running([psutil.Process(int(pid)) for pid in pids if psutil.pid_exists(int(pid))])

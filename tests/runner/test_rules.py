@@ -13,7 +13,7 @@ from sklearn.manifold import trustworthiness
 from projbench import score, score_rows
 from projbench.results.store import Store
 from projbench.runner.resources import local_node
-from tests.helpers import calls, spy
+from tests.helpers import SPIES, calls, spy
 
 
 @pytest.fixture
@@ -70,6 +70,20 @@ def test_3_only_the_call_is_on_the_clock_and_a_short_one_is_looped(bench):
     assert row["project_s"] < 0.02  # making and sending these 40 MB takes several times that
 
 
+def test_3_nothing_of_ours_runs_in_the_timed_process(bench):
+    row = bench(spy("Introspective")).iloc[0]
+    assert row["status"] == "ok", row["message"]
+
+
+def test_3_a_thread_that_one_method_left_is_paused_while_another_runs(bench, tmp_path):
+    methods = (
+        spy("Restless", log=tmp_path / "last"),
+        spy("Recorder", log=tmp_path / "log", mode="direct"),
+    )
+    bench(*methods, threads=local_node().cpus)
+    assert float((tmp_path / "last").read_text() or 0) < calls(tmp_path / "log")[0]["start"]
+
+
 def test_4_compiling_is_warm_up_at_every_size(bench):
     table = bench(spy("Compiler"), sizes=[100, 5000, 30_000], metrics=["stress"], queries=30)
     assert table["project_s"].between(0.05, 0.9).all()
@@ -106,6 +120,19 @@ def test_5_trials_own_their_cores_and_processes_serve_one_method(bench, tmp_path
     assert len({entry["pid"] for entry in entries}) < local_node().cpus + 3  # some were reused
     assert table.loc[table["method"] == "Greedy", "effective_threads"].between(0.2, 1.1).all()
     assert (table.loc[table["method"] == "Recorder", "effective_threads"] < 0.5).all()
+
+
+@pytest.mark.skipif(local_node().cpus < 2, reason="needs two cores")
+def test_5_a_record_counts_the_trials_beside_it_and_memory_is_asked_of_ray(bench, monkeypatch):
+    import ray
+
+    from projbench.suite.trials import Chain
+
+    methods = [spy("First", seconds=0.5, tag=tag) for tag in "ab"]
+    assert bench(*methods)["concurrent_trials"].tolist() == [1, 1]
+    needed = 0.6 * ray.cluster_resources()["memory"]
+    monkeypatch.setattr(Chain, "bytes_needed", lambda *_: needed)  # only in the driver
+    assert bench(*methods, seed=1)["concurrent_trials"].tolist() == [0, 0]
 
 
 def test_5_another_method_gets_another_process(bench, tmp_path):
@@ -264,6 +291,17 @@ def test_10_what_cannot_run_is_skipped_with_its_reason(bench, tmp_path):
     )
     assert table["total_s"].iloc[:5].isna().all()
     assert np.isnan(table.loc["pca", "neighborhood_hit"])
+
+
+def test_12_repeats_are_interleaved_and_each_method_keeps_its_process(bench, tmp_path):
+    other = tmp_path / "other.py"
+    other.write_text(SPIES.read_text())
+    options = f"Recorder[log={tmp_path / 'log'},mode=direct,seconds=0.05"
+    methods = f"{SPIES}:{options},name=a]", f"{other}:{options},name=b]"
+    bench(*methods, repeats=4, threads=local_node().cpus)
+    turns = list(dict.fromkeys((entry["seed"], entry["pid"]) for entry in calls(tmp_path / "log")))
+    assert "".join("ab"[pid != turns[0][1]] for _, pid in turns) == "abbaabba"
+    assert len({pid for _, pid in turns}) == 2
 
 
 def test_11_a_record_says_where_it_came_from(bench):

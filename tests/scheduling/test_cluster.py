@@ -139,6 +139,45 @@ def test_workers_need_no_copy_of_the_data_or_the_method(on_cluster, tmp_path):
     assert table["status"].tolist() == ["ok"], table["message"][0]
 
 
+def test_a_teachers_file_travels_too(on_cluster, tmp_path):
+    (home := tmp_path / "laptop").mkdir()
+    (home / "teacher_columns.py").write_text("WANTED = [0, 2]")
+    (home / "t.py").write_text(
+        "from teacher_columns import WANTED\n"
+        "class T:\n    def fit_transform(self, rows):\n        return rows[:, WANTED]\n"
+    )
+
+    class Leaver(Observer):
+        def planned(self, *_):
+            shutil.rmtree(home)
+
+    table = on_cluster(f"nnp[teacher={home}/t.py:T,epochs=1]", train_size=50, observer=Leaver())
+    assert table["status"].tolist() == ["ok"], table["message"][0]
+
+
+def test_a_library_that_only_the_workers_have_runs(cluster, tmp_path):
+    (library := tmp_path / "site-packages").mkdir()
+    (library / "theirs.py").write_text(
+        "class Theirs:\n    def __init__(self, seed=None):\n        assert seed == 5\n"
+        "    def fit(self, rows):\n        pass\n"
+        "    def transform(self, rows):\n        return rows[:, :2]\n"
+    )
+    path = os.pathsep.join([str(library), os.environ.get("PYTHONPATH", "")])
+    with mock.patch.dict(os.environ, PYTHONPATH=path):
+        node = cluster.add_node(num_cpus=1, resources={"theirs": 1})
+    options = {"resources": {"theirs": 1}, "address": cluster.address, "out": tmp_path / "run"}
+    row = run(methods=["theirs:Theirs"], sizes=[100], repeats=1, seed=5, report=False, **options)
+    cluster.remove_node(node)
+    assert (row["status"][0], row["mode"][0]) == ("ok", "trained"), row["message"][0]
+
+
+def test_scoring_that_fails_on_a_gpu_says_so(cluster, on_cluster):
+    node = cluster.add_node(num_cpus=1, num_gpus=1)
+    table = on_cluster(spy("First"), spy("OnlyOnGpu"))
+    cluster.remove_node(node)
+    assert HAS_GPU or (table["status"][0], "CUDA" in table["message"][0]) == ("failed", True)
+
+
 def test_long_chains_start_first_and_the_queue_is_outside_the_timeout(cluster, on_cluster):
     class Order(Observer):
         features = ()

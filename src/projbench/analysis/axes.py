@@ -16,12 +16,12 @@ class Axis(NamedTuple):
     title: str
     dataset: str
     size: int
-    trials: pd.DataFrame  # ``curve`` no longer names the axis; ``look`` is what it was before
+    trials: pd.DataFrame  # ``curve`` no longer names the axis; ``styled_as`` is what it was before
 
 
 def swept_axes(table: pd.DataFrame) -> Iterator[Axis]:
     ok = table[table["status"] == "ok"]
-    ok = ok.assign(look=ok["curve"])
+    ok = ok.assign(styled_as=ok["curve"])
     for column, title in ("train_size", "Training rows"), ("workers", "Workers"):
         if ok[column].nunique() > 1:
             yield from _along(column, title, with_curves(ok, along=column).assign(x=ok[column]))

@@ -58,9 +58,18 @@ def describe_case(case: Case) -> dict[str, Any]:
 
 
 def load_probes(folder: str | Path) -> pd.DataFrame:
-    """A row per probe, method and case, with the median and range of its number over repeats.
+    """Read the numbers of a run of probes.
 
-    A disparity is from the probe's first case, or from perplexity 30. ``key`` names a layout.
+    Parameters
+    ----------
+    folder : str or Path
+        The run's folder.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per probe, method and case, with the median and range over repeats. A disparity is
+        from the probe's first case, or from perplexity 30. ``key`` names a layout.
     """
     store, table = Store(folder), load_results(folder)
     cases = store.manifest().get("probes", {})

@@ -8,7 +8,7 @@ import pandas as pd
 
 _FITTED_SIZES = 3  # the largest; fixed costs flatten a curve at smaller ones
 _LEAST_SPAN = 3  # of the fitted sizes, largest over smallest
-_LEAST_DOUBT = 0.1  # in the exponent, and in the level
+_LEAST_MARGIN = 0.1  # in the exponent, and in the level
 _MOST_BEND = 0.75  # between the exponents of the two fitted stretches
 _WIDEST = 4  # a prediction whose interval spans more than this factor says too little
 _NOTHING = np.full(3, np.nan)
@@ -49,11 +49,11 @@ class Law(NamedTuple):
 
     @property
     def exponent_margin(self) -> float:
-        return max(_LEAST_DOUBT, self.bend / 2)
+        return max(_LEAST_MARGIN, self.bend / 2)
 
     def predict(self, size: int) -> np.ndarray:
         """The value, and the low and high ends of its interval."""
-        place, margin = np.log(size), max(_LEAST_DOUBT, self.scatter)
+        place, margin = np.log(size), max(_LEAST_MARGIN, self.scatter)
         if (beyond := place - self.sizes[-1]) > 0:
             value = self.level + max(0.0, self.exponent) * beyond
             margin += self.exponent_margin * beyond
@@ -100,8 +100,8 @@ def _time(trials: pd.DataFrame, size: int) -> tuple[np.ndarray, str]:
     if not (law := Law.fit(trials["n_samples"], trials["project_s"])):
         return _NOTHING, "only one size was measured"
     setup = trials["setup_s"]
-    doubt = np.array([1, 1 - _LEAST_DOUBT, 1 + _LEAST_DOUBT])
-    return law.predict(size) + doubt * [setup.median(), setup.min(), setup.max()], law.flaw
+    margins = np.array([1, 1 - _LEAST_MARGIN, 1 + _LEAST_MARGIN])
+    return law.predict(size) + margins * [setup.median(), setup.min(), setup.max()], law.flaw
 
 
 def _memory(trials: pd.DataFrame, size: int) -> tuple[np.ndarray, str]:

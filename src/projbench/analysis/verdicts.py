@@ -29,7 +29,9 @@ def leaders(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
         timed = measure == "total_s"
         trials = (ok if timed else real_rows(ok)).dropna(subset=measure)
         for (dataset, size), cell in trials.groupby(["dataset", "n_samples"], sort=False):
-            values = _by_seed(_one_crew_each(cell if timed else _scored_alike(cell)), measure)
+            values = _by_seed(
+                _one_worker_count_each(cell if timed else _scored_alike(cell)), measure
+            )
             if values.shape[1] < 2:
                 if timed and trials["variant"].nunique() > 1:
                     alone = [values.columns[0], values.median().iloc[0], "", np.nan]
@@ -127,7 +129,7 @@ def _start_of_last_run(holds: np.ndarray) -> int:
     return int(np.flatnonzero(np.append(True, ~holds))[-1])
 
 
-def _one_crew_each(cell: pd.DataFrame) -> pd.DataFrame:
+def _one_worker_count_each(cell: pd.DataFrame) -> pd.DataFrame:
     """A method does not compete with itself on other numbers of workers: its fastest stands."""
     if cell["workers"].isna().all():
         return cell

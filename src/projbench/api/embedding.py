@@ -22,7 +22,7 @@ from projbench.data.formats.table import Table, listed
 from projbench.data.labels import class_numbers
 from projbench.data.limits import require_memory
 from projbench.data.split import Rows, Split
-from projbench.data.vetting import needs_float64
+from projbench.data.validation import needs_float64
 from projbench.errors import InputError, unknown_name
 from projbench.methods.base import Context
 from projbench.methods.outputs import checked_layout, generators_kept, on_host
@@ -60,10 +60,48 @@ def embed(
     trust_model: bool = False,
     note: Callable[[str], None] = lambda _: None,
 ) -> np.ndarray:
-    """Lay out a file, shards, an array or a data frame with ``method``, or with a saved ``model``.
+    """Lay out every row with one method, or with a saved model.
 
-    A trained method learns from ``train_size`` random rows, and then streams through all of them.
-    Returns the layout, and writes it to ``out`` (.npy, .csv, .tsv or .parquet) if that is given.
+    Parameters
+    ----------
+    data : array, data frame, str or Path
+        The rows: in memory, a file, or a folder or pattern of shards.
+    method : str, optional
+        A spec, as for ``run``. Give either this or ``model``.
+    out : str or Path, optional
+        Also write the layout to this .npy, .csv, .tsv or .parquet file.
+    label : array, str or Path, optional
+        Classes for a supervised method, or the column or file that holds them.
+    id : str, optional
+        A column to carry along into ``out``.
+    distance : {"euclidean", "cosine"}, optional
+        By default the model's, or Euclidean.
+    train_size : int or str, default 10000
+        A trained method learns from so many random rows, and then streams through all of them.
+    seed : int, default 0
+        For the method, and the choice of training rows.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where to compute.
+    threads : int, optional
+        By default, all cores.
+    save_model, model : str or Path, optional
+        The file to keep the trained model in, or to take one from.
+    trust_model : bool, default False
+        Load a model that is a pickle, which can run any code.
+    note : callable, optional
+        Is given a line of text at each stage.
+
+    Returns
+    -------
+    numpy.ndarray of shape (rows, 2)
+        The layout, in input order.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> embed(X, "pca").shape
+    (1797, 2)
     """
     if (method is None) == (model is None):
         raise InputError("Give either --method, or a --model that --save-model wrote.")

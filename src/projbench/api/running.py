@@ -61,12 +61,36 @@ def run(
     observer: Observer | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Run a suite and return its table, whose ``attrs["folder"]`` is where it is stored.
+    """Run a benchmark suite. Trials that are already in its folder are not run again.
 
-    ``suite`` is a built-in name, a YAML file or a mapping. ``settings`` override its keys:
-    ``datasets``, ``methods``, ``sizes`` and so on. A data set may also be an array, a tensor, a
-    data frame, or a pair of rows and labels. Trials already in the folder are not run again.
-    With ``dry_run``, nothing is run or written, and the table lists the plan.
+    Parameters
+    ----------
+    suite : str, Path or mapping, optional
+        A built-in suite's name, a YAML file, or its keys. With no suite, data, methods or sizes,
+        ``quick`` runs.
+    out : str or Path, optional
+        The run's folder; by default one under ``runs/``.
+    address : str, optional
+        A Ray cluster to join; by default a private instance is started.
+    dry_run : bool, default False
+        Return the plan, and run nothing.
+    report : bool, default True
+        Write ``report.html``.
+    observer : Observer, optional
+        Is told of the run's progress.
+    **settings
+        Override the suite's keys: ``datasets``, ``methods``, ``sizes`` and so on. A data set may be
+        an array, a tensor, a data frame, or a pair of rows and labels. A method may be a class or
+        an estimator object.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table of results; ``attrs["folder"]`` is where it is stored.
+
+    Examples
+    --------
+    >>> table = run(datasets=["digits"], methods=["pca", "tsne"], sizes=[500])  # doctest: +SKIP
     """
     settings = {name: value for name, value in settings.items() if value is not None}
     merged, arrays = set_aside_arrays(

@@ -30,15 +30,45 @@ def score(
     reconstruction: Any = None,
     predicted: Any = None,
 ) -> dict[str, Estimate]:
-    """Score the 2-D or 3-D layout ``Y`` of the rows ``X``.
+    """Score a layout against its data.
 
-    Each may be in memory or a file; ``labels`` may also name a column. Rows are matched by their
-    IDs or pandas index where they have one.
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame, str or Path
+        The rows, in memory or in a file.
+    Y : array, data frame, str or Path
+        Their 2-D or 3-D layout. Rows are matched by ID or pandas index where they have one.
+    labels : array, str or Path, optional
+        Each row's class, or the column or file that holds them.
+    k : int or sequence of int, default 7
+        Neighbours. Several give names such as ``continuity@10``.
+    metrics : iterable of str, optional
+        Only these. One that lacks its input is left out.
+    queries : int, "all" or None, default None
+        How many rows to sample, each ranked against all rows. ``"all"`` is exact, and None
+        chooses by size.
+    distance : {"euclidean", "cosine"}, default "euclidean"
+        Between the rows.
+    seed : int, default 0
+        For sampling and ties.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where to compute.
+    reconstruction : array, optional
+        Rows mapped back from the layout; adds ``inverse_mse``.
+    predicted : array, optional
+        Labels from the method; adds ``label_accuracy``.
 
-    ``queries`` is None to choose by size, ``"all"`` for exact scores, or the number of rows to
-    sample; each is ranked against all rows. A list of ``k`` gives names like ``continuity@10``.
-    ``reconstruction`` (rows mapped back from the layout) adds ``inverse_mse``, and ``predicted``
-    (labels from the method) adds ``label_accuracy``. A metric that lacks its input is left out.
+    Returns
+    -------
+    dict of str to Estimate
+        By metric.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> round(score(X, X[:, 20:22], y)["trustworthiness"].value, 1)
+    0.7
     """
     inputs = Inputs(X, {"the layout": Y}, labels)
     chosen = choose_metrics(metrics)
@@ -67,7 +97,35 @@ def score_layouts(
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, dict[str, Estimate]]:
-    """What ``score`` gives for each named layout, from one pass and the same queries."""
+    """Score several layouts of the same rows, in one pass and on the same queries.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame, str or Path
+        The rows, in memory or in a file.
+    layouts : mapping of str to layout
+        Each as ``Y`` in ``score``.
+    labels : array, str or Path, optional
+        Each row's class, or the column or file that holds them.
+    k : int or sequence of int, default 7
+        Neighbours. Several give names such as ``continuity@10``.
+    metrics : iterable of str, optional
+        Only these. One that lacks its input is left out.
+    queries : int, "all" or None, default None
+        How many rows to sample, each ranked against all rows. ``"all"`` is exact, and None
+        chooses by size.
+    distance : {"euclidean", "cosine"}, default "euclidean"
+        Between the rows.
+    seed : int, default 0
+        For sampling and ties.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where to compute.
+
+    Returns
+    -------
+    dict of str to dict
+        What ``score`` gives, for each name.
+    """
     if not isinstance(layouts, Mapping) or not layouts:
         raise InputError("layouts must map one or more names to layouts.")
     inputs = Inputs(X, {f"layout {name!r}": layout for name, layout in layouts.items()}, labels)
@@ -87,9 +145,34 @@ def score_rows(
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, np.ndarray]:
-    """Each row's own neighbourhood scores, whose means ``score`` reports.
+    """Give each row's own neighbourhood scores, whose means ``score`` reports.
 
-    The entry ``"row"`` holds the row numbers, ascending: all of them unless ``queries`` samples.
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame, str or Path
+        The rows, in memory or in a file.
+    Y : array, data frame, str or Path
+        Their 2-D or 3-D layout. Rows are matched by ID or pandas index where they have one.
+    labels : array, str or Path, optional
+        Each row's class, or the column or file that holds them.
+    k : int or sequence of int, default 7
+        Neighbours. Several give names such as ``continuity@10``.
+    metrics : iterable of str, optional
+        Only these. One that lacks its input is left out.
+    queries : int, "all" or None, default "all"
+        How many rows to sample, each ranked against all rows. ``"all"`` is exact, and None
+        chooses by size.
+    distance : {"euclidean", "cosine"}, default "euclidean"
+        Between the rows.
+    seed : int, default 0
+        For sampling and ties.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        Where to compute.
+
+    Returns
+    -------
+    dict of str to numpy.ndarray
+        By metric. The entry ``"row"`` holds the row numbers, ascending.
     """
     chosen = choose_metrics(ROW_METRICS if metrics is None else metrics)
     if others := [name for name in chosen if name not in ROW_METRICS]:

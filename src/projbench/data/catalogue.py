@@ -16,7 +16,7 @@ from projbench.data.formats.table import ReadOptions, Table
 from projbench.data.labels import class_numbers
 from projbench.data.limits import require_memory
 from projbench.data.synthetic import Blobs, Manifolds
-from projbench.data.vetting import vet
+from projbench.data.validation import validate
 from projbench.errors import InputError, unknown_name
 from projbench.overwriting import files_named, texts_in
 from projbench.plugins import load_plugin, registered
@@ -144,17 +144,17 @@ def load_dataset(
     rows = as_matrix(table.rows, described)
     labels = None if table.labels is None else class_numbers(table.labels)
     classes = None if labels is None else int(labels.max()) + 1
-    vetted = vet(rows, labels, described, distance, table.slow_files)
+    validated = validate(rows, labels, described, distance, table.slow_files)
     return Dataset(
         name,
-        vetted.fingerprint,
+        validated.fingerprint,
         rows.shape[1],
         classes,
         rows,
         labels,
         cosine=cosine,
         note="labelled" if entry else table.note,
-        needs_float64=vetted.needs_float64,
+        needs_float64=validated.needs_float64,
         image_side=entry and entry.image_side,
         sources=table.sources,
     )

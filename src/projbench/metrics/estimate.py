@@ -10,10 +10,18 @@ _Z = 1.959964
 
 @dataclass(frozen=True)
 class Estimate:
-    """``low`` and ``high`` bound a 95% interval, and equal ``value`` when it is exact.
+    """A score with its 95% interval.
 
-    A score that is undefined has NaN in all three, and says why in ``reason``. ``unlabelled``
-    counts the rows that a label metric left out.
+    Attributes
+    ----------
+    value : float
+        NaN if the score is undefined.
+    low, high : float
+        The interval's bounds, which equal ``value`` when it is exact.
+    reason : str
+        Why it is undefined, or empty.
+    unlabelled : int
+        The rows that a label metric left out.
     """
 
     value: float
@@ -24,13 +32,16 @@ class Estimate:
 
     @classmethod
     def exact(cls, value: float) -> "Estimate":
+        """A score with no sampling error."""
         return cls(float(value), float(value), float(value))
 
     @classmethod
     def undefined(cls, reason: str) -> "Estimate":
+        """No score, for this reason."""
         return cls(math.nan, math.nan, math.nan, reason)
 
     def to_json(self) -> dict[str, float | str | None]:
+        """As ``projbench score --json`` prints it."""
         if self.reason:
             return {"value": None, "low": None, "high": None, "reason": self.reason}
         left_out = {"unlabelled": self.unlabelled} if self.unlabelled else {}

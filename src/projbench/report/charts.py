@@ -10,7 +10,7 @@ from projbench.analysis.curves import over_repeats, real_rows
 from projbench.analysis.verdicts import pareto_front
 from projbench.metrics.catalogue import describe_metric
 from projbench.report.formats import size_text
-from projbench.report.looks import Look
+from projbench.report.styles import Style
 from projbench.results.table import metric_columns
 
 _STAGES = {"teacher_s": "teacher", "clustering_s": "clustering", "training_s": "training"}
@@ -37,7 +37,7 @@ class Charts:
     """The figures of one data set's trials, against N or along another swept axis."""
 
     def __init__(
-        self, table: pd.DataFrame, looks: dict[str, Look], axis: Axis | None = None
+        self, table: pd.DataFrame, styles: dict[str, Style], axis: Axis | None = None
     ) -> None:
         self._table, self._axis = table, axis
         self._name = str(table["dataset"].iloc[0]) + (
@@ -46,9 +46,9 @@ class Charts:
         self._x = "x" if axis else "n_samples"
         firsts = table.drop_duplicates("curve")
         names = list(firsts["curve"])
-        worn = [looks[name] for name in firsts["look" if axis else "curve"]]
+        chosen = [styles[name] for name in firsts["styled_as" if axis else "curve"]]
         self._colors, self._shapes, self._dashes = (
-            alt.Scale(domain=names, range=list(part)) for part in zip(*worn, strict=True)
+            alt.Scale(domain=names, range=list(part)) for part in zip(*chosen, strict=True)
         )
         columns = 2 if max(map(len, names)) <= 36 else 1
         self._legend = alt.Legend(

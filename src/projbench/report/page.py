@@ -17,10 +17,10 @@ from projbench.errors import InputError
 from projbench.report import provenance
 from projbench.report.charts import Figure
 from projbench.report.findings import find
-from projbench.report.looks import assign_looks
 from projbench.report.pictures import layout_picture
 from projbench.report.probe_section import probe_number, probe_sections, probe_table
 from projbench.report.sections import axis_sections, dataset_section, headline_metrics
+from projbench.report.styles import assign_styles
 from projbench.report.tables import Table
 from projbench.results.merging import merged_results
 from projbench.results.store import Store, atomic_write, write_text
@@ -41,10 +41,13 @@ def write_report(
     ok = table[table["status"] == "ok"]
     measured = ok[ok["probe"] == ""]
     by_dataset = [trials for _, trials in measured.groupby("dataset", sort=False)]
-    looks, pictures_each = assign_looks(measured), max(1, _MOST_PICTURES // max(1, len(by_dataset)))
+    styles, pictures_each = (
+        assign_styles(measured),
+        max(1, _MOST_PICTURES // max(1, len(by_dataset))),
+    )
     with debug_mode(False):  # or Altair would validate every part as it is made
-        sections = [dataset_section(t, looks, stores, predict, pictures_each) for t in by_dataset]
-        sections += axis_sections(measured, looks)
+        sections = [dataset_section(t, styles, stores, predict, pictures_each) for t in by_dataset]
+        sections += axis_sections(measured, styles)
     findings = [find(trials, headline_metrics(trials)) for trials in by_dataset]
     probes = pd.concat([load_probes(s.folder).assign(run=i) for i, s in enumerate(stores)])
     probes = probes.drop_duplicates([name for name in probes if name != "run"])

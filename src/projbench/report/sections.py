@@ -11,8 +11,8 @@ from projbench.analysis.scaling import predictions, scaling_laws
 from projbench.metrics.catalogue import describe_metric
 from projbench.report.charts import Charts, Figure
 from projbench.report.formats import number_text, score_text, size_text
-from projbench.report.looks import Look
 from projbench.report.pictures import image_strip, layout_picture, shepard_picture
+from projbench.report.styles import Style
 from projbench.report.tables import Table
 from projbench.results.store import Store
 from projbench.results.table import metric_columns
@@ -52,12 +52,12 @@ def headline_metrics(table: pd.DataFrame) -> list[str]:
 
 def dataset_section(
     trials: pd.DataFrame,
-    looks: dict[str, Look],
+    styles: dict[str, Style],
     stores: list[Store],
     predict: Sequence[int],
     most_pictures: int,
 ) -> Section:
-    charts, predicted = Charts(trials, looks), predictions(trials, predict)
+    charts, predicted = Charts(trials, styles), predictions(trials, predict)
     figures = {
         "Time and memory": charts.cost(predicted),
         "Quality": charts.quality(),
@@ -73,14 +73,14 @@ def dataset_section(
         f"{trials['n_features'].iloc[0]:,} features",
         figures,
         {heading: table for heading, table in tables.items() if table.rows},
-        *_pictures(trials, looks, stores, most_pictures),
+        *_pictures(trials, styles, stores, most_pictures),
     )
 
 
-def axis_sections(ok: pd.DataFrame, looks: dict[str, Look]) -> list[Section]:
+def axis_sections(ok: pd.DataFrame, styles: dict[str, Style]) -> list[Section]:
     sections = []
     for axis in swept_axes(ok):
-        charts = Charts(axis.trials, looks, axis)
+        charts = Charts(axis.trials, styles, axis)
         figures = {"Time and memory": charts.cost()}
         if axis.name != "workers":  # the layout is the same however many made it
             figures["Quality"] = charts.quality()
@@ -135,7 +135,7 @@ def _prediction_table(predicted: pd.DataFrame) -> Table:
 
 
 def _pictures(
-    trials: pd.DataFrame, looks: dict[str, Look], stores: list[Store], most: int
+    trials: pd.DataFrame, styles: dict[str, Style], stores: list[Store], most: int
 ) -> tuple[dict[str, list[Picture]], dict[str, str]]:
     """Of each curve at its largest size of real rows."""
     real = real_rows(trials)
@@ -151,7 +151,7 @@ def _pictures(
         caption = f"{row.curve}, {size_text(row.n_samples)} rows"
         layouts.append(Picture(caption, layout_picture(arrays["layout"], arrays.get("labels"))))
         if "distances" in arrays:
-            diagram = shepard_picture(arrays["distances"], looks[row.curve].color)
+            diagram = shepard_picture(arrays["distances"], styles[row.curve].color)
             diagrams.append(Picture(caption, diagram))
         if "images" in arrays and row.repeat == by_preference["repeat"].iloc[0]:
             side = round(arrays["images"].shape[2] ** 0.5)

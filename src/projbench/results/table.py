@@ -19,9 +19,19 @@ FORMULA_START = r"[=+\-@\t\r]"
 
 
 def load_results(folder: str | Path, *, include_stale: bool = False) -> pd.DataFrame:
-    """The trials of the latest run into this folder, also while that run is going.
+    """Read a run's table, also while that run is going.
 
-    ``include_stale`` adds those of earlier runs, and a ``current`` column to tell them apart.
+    Parameters
+    ----------
+    folder : str or Path
+        The run's folder.
+    include_stale : bool, default False
+        Add the trials of earlier runs into it, and a ``current`` column to tell them apart.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per data set, variant, size and repeat.
     """
     store = Store(folder)
     manifest = store.manifest()

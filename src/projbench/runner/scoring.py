@@ -57,10 +57,12 @@ def score_groups(
 
 def _score_all(jobs: list[_ScoringJob], notify: Callable[[Any], Any]) -> None:
     gc.disable()  # a sixth of a large import's time goes to collections that find nothing
+    from projbench.kernels.device import resolve_device
     from projbench.metrics.scorer import Scorer
 
     gc.freeze()
     gc.enable()
+    resolve_device(jobs[0].options["device"])  # a GPU that does not work is a failure
     for (layouts, labels, split, ranked, scored), options, streamed in jobs:
         rows = split.streamed(streamed, ranked) if streamed else notify(Load(0, ranked))[0]
         notify(Phase("scoring", _SCORING_TIMEOUT))

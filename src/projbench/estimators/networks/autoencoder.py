@@ -30,16 +30,92 @@ _USUAL_VARIANCE = 0.05  # of a feature in [0, 1]; images have somewhat more
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Autoencoder(AutoencoderSettings, Network):
-    """The autoencoder that Espadoto, Hirata and Telea (2021) compare SSNP with."""
+    """An autoencoder whose 2-D bottleneck is the layout.
+
+    Parameters
+    ----------
+    hidden : tuple of int, optional
+        The encoder's widths; the decoder mirrors them.
+    bottleneck : {"linear", "tanh", "relu", "leaky_relu", "sigmoid"}, optional
+        The activation of the 2-D layer.
+    pca_start : bool, optional
+        Start the encoder as PCA.
+    recipe : {"tuned", "paper"}, default "tuned"
+        Fills each parameter that is left at None. ``"paper"`` is the published recipe.
+    epochs, batch_size : int, optional
+        Passes over the training rows, and rows in a step.
+    optimizer : {"adam", "sgd"}, default "adam"
+        SGD uses ``momentum``.
+    learning_rate : float, optional
+        The highest rate of the schedule.
+    momentum : float, default 0.9
+        For SGD.
+    schedule : {"constant", "one-cycle"}, optional
+        How the rate changes during training.
+    standardize : bool, optional
+        Centre the inputs and set their overall spread.
+    init : {"he", "glorot", "uniform"}, optional
+        How the weights start.
+    l2 : float, optional
+        The weight of the penalty on squared weights.
+    dropout : float, optional
+        The share of the inputs that is dropped.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        ``"auto"`` takes a GPU if torch finds one.
+    random_state : int, RandomState or None
+        Fixes the result on a given machine and thread count.
+
+    Attributes
+    ----------
+    epochs_ : int
+        The epochs run.
+
+    References
+    ----------
+    Espadoto, Hirata and Telea (2021). Self-Supervised Dimensionality Reduction with Neural Networks
+    and Pseudo-labeling.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> Autoencoder(epochs=2).fit_transform(X).shape
+    (1797, 2)
+    """
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Train the network.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            The training rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        Self
+            The fitted estimator.
+        """
         with self._fitting() as (device, seed), self._stage("training", device):
             rows = self._training_rows(X)
             self._train(rows[usual_rows(rows)], None, device, seed)
         return self
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """Map layout points back to rows, in the units of the training data."""
+        """Map layout points back to rows.
+
+        Parameters
+        ----------
+        X : array of shape (points, 2)
+            Points of the layout.
+
+        Returns
+        -------
+        numpy.ndarray of shape (points, features)
+            In the units of the training data.
+        """
         rebuilt = self._decode(X, "decoder_", torch.sigmoid)
         shift, scale = self._unit_cube
         rebuilt = rebuilt.astype(self._dtype, copy=False)

@@ -56,7 +56,18 @@ class Scaling(NamedTuple):
 @dataclass(kw_only=True, repr=False, eq=False)
 class Network(Projection):
     def transform(self, X: Any) -> np.ndarray:
-        """Project rows, as an (N, 2) float32 array."""
+        """Project rows, seen or not.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            With the features that it was trained on.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows, 2)
+            The layout, as float32.
+        """
         check_is_fitted(self, "encoder_")
         refuse_masked(X, "X")
         rows = validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)

@@ -22,19 +22,106 @@ from projbench.estimators.tsne.estimator import TSNE
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class NNP(NNPSettings, Network):
-    """A network that learns to imitate another method's layout (Espadoto et al., 2020).
+    """Neural Network Projection: a network that learns to imitate another method's layout.
 
-    ``teacher`` is a method's spec, such as ``"umap[n_neighbors=30]"``, or ``"precomputed"`` to
-    take the layout as ``y`` in ``fit``. The output is that layout scaled to [0, 1] on each axis.
-    After fitting, ``teacher_layout_`` holds it as given, and ``epochs_`` the epochs run.
+    The output is that layout scaled to [0, 1] on each axis.
+
+    Parameters
+    ----------
+    teacher : str or callable, default "tsne"
+        A function from rows to their layout, or ``"precomputed"`` to take it as ``y`` in ``fit``.
+        ``projbench.NNP`` also takes any method's spec, such as ``"umap[n_neighbors=30]"``.
+    architecture : str or tuple of int, optional
+        The hidden layers' widths, or a name from the paper such as ``"large-bottleneck"``.
+    loss : {"mae", "mse", "logcosh", "huber"}, default "mae"
+        Between the output and the teacher's layout.
+    huber_delta : float, default 1
+        Where the Huber loss turns linear.
+    l1, max_norm : float, default 0
+        The weight of the L1 penalty, and a limit on each unit's incoming weights.
+    noise_before, noise_after : float, optional
+        σ of a noisy copy of the rows, added before or after the teacher runs.
+    patience : int, optional
+        Epochs without gain before training stops; 0 turns early stopping off.
+    validation_share : float, default 0.05
+        The rows held out for early stopping.
+    recipe : {"tuned", "paper"}, default "tuned"
+        Fills each parameter that is left at None. ``"paper"`` is the published recipe.
+    epochs, batch_size : int, optional
+        Passes over the training rows, and rows in a step.
+    optimizer : {"adam", "sgd"}, default "adam"
+        SGD uses ``momentum``.
+    learning_rate : float, optional
+        The highest rate of the schedule.
+    momentum : float, default 0.9
+        For SGD.
+    schedule : {"constant", "one-cycle"}, optional
+        How the rate changes during training.
+    standardize : bool, optional
+        Centre the inputs and set their overall spread.
+    init : {"he", "glorot", "uniform"}, optional
+        How the weights start.
+    l2 : float, optional
+        The weight of the penalty on squared weights.
+    dropout : float, optional
+        The share of the inputs that is dropped.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        ``"auto"`` takes a GPU if torch finds one.
+    random_state : int, RandomState or None
+        Fixes the result on a given machine and thread count.
+
+    Attributes
+    ----------
+    teacher_layout_ : numpy.ndarray
+        The teacher's layout, as given.
+    epochs_ : int
+        The epochs run.
+
+    References
+    ----------
+    Espadoto, Hirata and Telea (2020). Deep Learning Multidimensional Projections.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> NNP(teacher="precomputed", epochs=2).fit(X, X[:, 20:22]).transform(X).shape
+    (1797, 2)
     """
 
     def prepare(self, X: Any) -> np.ndarray:
-        """The teacher's layout that ``fit`` would make; fits can share it as ``prepared``."""
+        """Make the teacher's layout that ``fit`` would make, so that several fits can share it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            The training rows.
+
+        Returns
+        -------
+        numpy.ndarray
+            What to pass to ``fit`` as ``prepared``.
+        """
         with self._fitting() as (device, seed):
             return self._teach(self._with_noise_before(self._training_rows(X), seed), device, seed)
 
     def fit(self, X: Any, y: Any = None, prepared: np.ndarray | None = None) -> Self:
+        """Run the teacher, and train the network on its layout.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            The training rows.
+        y : array of shape (rows, 2), optional
+            Their layout, if the teacher is ``"precomputed"``.
+        prepared : numpy.ndarray, optional
+            What ``prepare`` returned.
+
+        Returns
+        -------
+        Self
+            The fitted estimator.
+        """
         with self._fitting() as (device, seed):
             clean = self._training_rows(X)
             rows = self._with_noise_before(clean, seed)

@@ -20,17 +20,74 @@ from projbench.kernels.products import as_tensor
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TSNE(TSNESettings, Projection):
-    """t-SNE (van der Maaten and Hinton, 2008) in two dimensions, on the CPU or CUDA.
+    """t-SNE in two dimensions, on the CPU or CUDA.
 
-    ``max_iter`` counts all steps, of which ``early_exaggeration_iter`` are exaggerated.
-    ``learning_rate="auto"`` is N over the current exaggeration (Belkina et al., 2019), on
-    openTSNE's scale, which is four times scikit-learn's. ``init`` may be an (N, 2) array.
+    Parameters
+    ----------
+    perplexity : float, default 30
+        Three times as many neighbours are used. It must be under the number of rows.
+    max_iter : int, default 750
+        All steps, the exaggerated ones included.
+    early_exaggeration : float, default 12
+        The factor on attraction in the early phase.
+    early_exaggeration_iter : int, default 250
+        The steps of that phase.
+    exaggeration : float, default 1
+        The factor after it.
+    learning_rate : float or "auto", default "auto"
+        On openTSNE's scale, which is four times scikit-learn's. ``"auto"`` is N over the current
+        exaggeration (Belkina et al., 2019).
+    momentum : float, default 0.8
+        Of the descent.
+    init : {"pca", "random"} or array of shape (rows, 2), default "pca"
+        The starting layout.
+    metric : {"euclidean", "cosine"}, default "euclidean"
+        The distance between rows.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        ``"auto"`` searches exactly while that is cheaper.
+    device : {"auto", "cpu", "cuda"}, default "auto"
+        ``"auto"`` takes a GPU if torch finds one.
+    random_state : int, RandomState or None
+        Fixes the result on a given machine and thread count.
 
-    After fitting: ``embedding_``, ``kl_divergence_``, ``n_iter_``, and ``neighbor_recall_``,
-    which is 1 for exact neighbours and otherwise measured on sampled rows.
+    Attributes
+    ----------
+    embedding_ : numpy.ndarray of shape (rows, 2)
+        The layout.
+    kl_divergence_ : float
+        The final loss.
+    n_iter_ : int
+        The steps taken.
+    neighbor_recall_ : float
+        1 for exact neighbours, and otherwise measured on sampled rows.
+
+    References
+    ----------
+    van der Maaten and Hinton (2008). Visualizing Data using t-SNE.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> TSNE(random_state=0).fit_transform(X[:300]).shape
+    (300, 2)
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Lay out the rows, into ``embedding_``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            The rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        Self
+            The fitted estimator.
+        """
         with self._fitting() as (device, seed), torch.no_grad():
             with self._stage("neighbors", device):
                 rows = as_tensor(self._checked_rows(X)).to(device)
@@ -52,6 +109,20 @@ class TSNE(TSNESettings, Projection):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Lay out the rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+            The rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows, 2)
+            The layout, as float32.
+        """
         return self.fit(X).embedding_
 
     def _checked_rows(self, X: Any) -> np.ndarray:

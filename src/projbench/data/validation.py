@@ -19,14 +19,14 @@ from projbench.errors import InputError
 _WORTH_REMEMBERING = 2**27  # values
 
 
-class Vetted(NamedTuple):
+class Validated(NamedTuple):
     fingerprint: str
     needs_float64: bool
 
 
-def vet(
+def validate(
     rows: Any, labels: np.ndarray | None, name: str, distance: str, slow_files: tuple[Path, ...]
-) -> Vetted:
+) -> Validated:
     """For large files that take far longer to decode than to hash, the outcome is kept."""
     if not (slow_files and isinstance(rows, Shards) and np.prod(rows.shape) >= _WORTH_REMEMBERING):
         return _read_through(rows, labels, name, distance)
@@ -35,12 +35,12 @@ def vet(
     key = fingerprint(contents, rows.columns, labels, distance)
     note = data_folder() / "vetted" / f"{key}.json"
     with suppress(OSError, ValueError):
-        return Vetted(**json.loads(note.read_text()))
-    vetted = _read_through(rows, labels, name, distance)
+        return Validated(**json.loads(note.read_text()))
+    validated = _read_through(rows, labels, name, distance)
     with suppress(OSError):  # a data folder may be read-only
         note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(json.dumps(vetted._asdict()))
-    return vetted
+        note.write_text(json.dumps(validated._asdict()))
+    return validated
 
 
 def needs_float64(rows: Any, magnitude: float) -> bool:
@@ -57,13 +57,13 @@ def _file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _read_through(rows: Any, labels: np.ndarray | None, name: str, distance: str) -> Vetted:
+def _read_through(rows: Any, labels: np.ndarray | None, name: str, distance: str) -> Validated:
     digest, cosine = Fingerprint(), distance == "cosine"
     visit = None if is_sparse(rows) else digest.begin_array(rows)
     magnitude = check_matrix(rows, name, distance, visit).magnitude
     _check_variety(rows, name, cosine)
     mark = digest.finish(*[rows] * is_sparse(rows), labels, cosine)
-    return Vetted(mark, needs_float64(rows, magnitude))
+    return Validated(mark, needs_float64(rows, magnitude))
 
 
 def _check_variety(rows: Any, source: str, cosine: bool) -> None:

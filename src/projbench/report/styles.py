@@ -12,13 +12,13 @@ _DASHES = ((1, 0), (7, 3), (7, 3, 2, 3))
 _RESERVED = ("nnp", "ssnp", "ae", "tsne", "umap", "pca")  # these look the same in every report
 
 
-class Look(NamedTuple):
+class Style(NamedTuple):
     color: str
     shape: str
     dash: tuple[int, ...]
 
 
-def assign_looks(table: pd.DataFrame) -> dict[str, Look]:
+def assign_styles(table: pd.DataFrame) -> dict[str, Style]:
     places: dict[str, int] = {}
     curves = table.drop_duplicates("curve")
     for row in curves.drop_duplicates("implementation").itertuples():
@@ -29,7 +29,7 @@ def assign_looks(table: pd.DataFrame) -> dict[str, Look]:
         if curve not in places:
             places[curve] = next(free)
     return {
-        curve: Look(
+        curve: Style(
             PALETTE[place % len(PALETTE)],
             _SHAPES[place % len(_SHAPES)],
             _DASHES[place // len(PALETTE) % len(_DASHES)],
