@@ -232,17 +232,11 @@ class Introspective:
 
 
 class Restless(First):
-    """Leaves a thread behind that goes on writing."""
+    """Leaves a process behind that goes on writing."""
 
     def __init__(self, log):
         super().__init__()
-
-        def write():
-            while True:
-                Path(log).write_text(str(time.time()))
-                time.sleep(0.01)
-
-        threading.Thread(target=write, daemon=True).start()
+        subprocess.Popen(["sh", "-c", 'while :; do date +%s.%N >> "$0"; sleep 0.01; done', log])
 
 
 class Talkative:

@@ -82,7 +82,14 @@ def test_requires_is_one_environment_and_its_paths_follow_the_suite_file(tmp_pat
 def test_a_path_is_told_from_a_name_and_a_url(path, extras):
     assert local_path(path + "[x]" * extras) == (path, "[x]" * extras)
     assert local_path(f"a @ file://{path}") == (path, "")
-    for other in "a", "a.b==1.0", "git+https://host/a@v1", "a @ git+file:///a", "https://h/a.whl":
+    for other in (
+        "a",
+        "a<2,>=1,!=1.2",
+        "a[b]==1",
+        "git+https://host/a@v1",
+        "a @ git+file:///a",
+        "https://h/a.whl",
+    ):
         assert Spec.parse(f"pca[requires=[{other}]]").requires == [other]
         assert local_path(other) is None
 
@@ -93,6 +100,8 @@ def test_what_cannot_resolve_is_skipped_with_uvs_reason(bench, tmp_path):
     assert table["status"].tolist() == ["skipped", "skipped"]
     assert "depends on scipy" in table["message"][0]
     assert "absent, which does not exist" in table["message"][1]
+    with pytest.raises(InputError, match="clash did not run: uv cannot"):
+        compare(tmp_path / "run", between=("clash", "absent"))
 
 
 @pytest.mark.slow
@@ -134,4 +143,5 @@ def test_a_built_in_method_runs_on_the_version_asked_for_and_nothing_else_moves(
     )
     assert old.pop("scikit-learn").startswith("1.9.")
     assert new.pop("scikit-learn") == metadata.version("scikit-learn")
-    assert old == new
+    assert new.items() <= old.items()
+    assert old["joblib"] == metadata.version("joblib")  # which it needs only indirectly

@@ -75,13 +75,14 @@ def test_3_nothing_of_ours_runs_in_the_timed_process(bench):
     assert row["status"] == "ok", row["message"]
 
 
-def test_3_a_thread_that_one_method_left_is_paused_while_another_runs(bench, tmp_path):
+def test_3_a_process_that_one_method_left_is_paused_while_another_runs(bench, tmp_path):
     methods = (
         spy("Restless", log=tmp_path / "last"),
         spy("Recorder", log=tmp_path / "log", mode="direct"),
     )
     bench(*methods, threads=local_node().cpus)
-    assert float((tmp_path / "last").read_text() or 0) < calls(tmp_path / "log")[0]["start"]
+    last = max(map(float, (tmp_path / "last").read_text().split()), default=0)
+    assert last < calls(tmp_path / "log")[0]["start"]
 
 
 def test_4_compiling_is_warm_up_at_every_size(bench):

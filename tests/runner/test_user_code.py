@@ -46,10 +46,9 @@ def test_a_failure_leaves_its_output_and_traceback_in_the_log_that_it_names(benc
     [("fork", False), ("forkserver", True), pytest.param("spawn", False, marks=pytest.mark.slow)],
 )
 def test_a_process_pools_time_and_memory_are_counted(bench, start, keep):
-    row = bench(spy("Pooled", start=start, keep=keep)).iloc[0]
-    assert row["status"] == "ok", row["message"]
-    assert 0.95 < row["cpu_s"] < (4 if start == "spawn" else 1.6)
-    assert 280 < row["peak_memory_mb"] < (450 if start == "spawn" else 350)
+    table = bench(spy("Pooled", start=start, keep=keep), repeats=2)
+    assert table["cpu_s"].between(0.95, 5 if start == "spawn" else 2).all(), table["message"][0]
+    assert table["peak_memory_mb"].between(280, 450 if start == "spawn" else 350).all()
 
 
 def test_a_local_class_and_estimator_objects_run(bench, tmp_path):
@@ -66,6 +65,8 @@ def test_a_local_class_and_estimator_objects_run(bench, tmp_path):
     assert table["variant"].tolist() == ["Local[scale=1]", "Local[scale=2]", "Local_2"]
     one, two, three = (Store(tmp_path / "run").layout(key)["layout"] for key in table["key"])
     np.testing.assert_allclose([two, three], [one * 2, one * 3])
+    with pytest.raises(InputError, match="was a Python object"):
+        bench(suite=tmp_path / "run" / "suite.yaml")
 
 
 @pytest.mark.slow

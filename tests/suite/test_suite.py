@@ -68,6 +68,8 @@ def test_paths_in_a_suite_are_relative_to_it(tmp_path):
         ("methods: ['ae[epochs=1.5]']", "epochs must be a valid integer"),
         ("methods: ['tsne[perplexity=.nan]']", "perplexity must be a finite number"),
         ("methods: ['pca[requires=[--index-url=x]]']", "requires takes versions"),
+        ("methods: ['ssnp[hidden=[]]']", "hidden must be a list of one or more"),
+        ("methods: ['nnp[architecture=[0]]']", "architecture must be a list of one or more"),
         ("methods: ['tsne[mode=trained]']", "no trained mode"),
         ("methods: ['pca[name=umap]']", "cannot be named"),
         ("methods: ['pca[name=a]', 'ae[name=a]']", "both called"),

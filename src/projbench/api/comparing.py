@@ -97,6 +97,8 @@ def _variant(table: pd.DataFrame, name: str) -> pd.DataFrame:
     rows = table[table["variant"].isin([name, format_spec(*parse_spec(name))])]
     if rows.empty:
         raise unknown_name("variant", name, table["variant"].unique())
+    if (rows["status"] == "skipped").all():
+        raise InputError(f"{name} did not run: {rows['message'].iloc[0]}")
     return rows
 
 

@@ -34,7 +34,9 @@ def check_parameters(settings: Any) -> None:
         except ValidationError as error:
             if isinstance(value, str) and (choices := _choices(hint)):
                 raise unknown_name(name, value, choices) from None
-            wanted = (each["msg"].removeprefix("Input should be ") for each in error.errors())
+            wanted = [each["msg"].removeprefix("Input should be ") for each in error.errors()]
+            if isinstance(value, list | tuple) and "Tuple" in "".join(wanted):
+                wanted = ["a list of one or more whole numbers above 0"]
             raise InputError(f"{name} must be {' or '.join(wanted)}, not {value!r}.") from None
 
 

@@ -1,6 +1,7 @@
 """Any scikit-learn-style class or object as a method, such as ``./file.py:Class``."""
 
 import inspect
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from projbench.errors import InputError, install_command
 from projbench.methods.base import Context, Method, version
 from projbench.methods.user_class import UserClass
-from projbench.methods.user_code import survey
+from projbench.methods.user_code import own_environment, survey
 from projbench.overwriting import texts_in
 
 # Constructor parameters that are filled from the trial, if the class has them.
@@ -41,7 +42,8 @@ def inspect_class(user_class: UserClass) -> ClassInfo:
     try:
         found = user_class.load()
     except ModuleNotFoundError as error:
-        return ClassInfo(missing=f"{error.name} is not installed: {install_command('PACKAGE')}")
+        remedy = "add its package to requires" if own_environment() else install_command("PACKAGE")
+        return ClassInfo(missing=f"{error.name} is not installed: {remedy}")
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -50,9 +52,9 @@ def inspect_class(user_class: UserClass) -> ClassInfo:
     parameters = inspect.signature(kind).parameters
     values = defaults = {name: parameter.default for name, parameter in parameters.items()}
     if user_class.is_object:
-        values = {name: getattr(found, name, default) for name, default in defaults.items()}
+        values = {name: getattr(found, name) for name in defaults if hasattr(found, name)}
     return ClassInfo(
-        tuple(parameters),
+        tuple(values),
         any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()),
         {name: texts_in(value) for name, value in values.items()},
         {name: _plain(v) for name, v in values.items() if repr(v) != repr(defaults[name])},
@@ -115,4 +117,6 @@ class Custom(Method):
 
 
 def _plain(value: Any) -> Any:
-    return value if type(value) in (bool, int, float, str, type(None)) else repr(value)
+    if type(value) in (bool, int, float, str, type(None)):
+        return value
+    return re.sub(r" at 0x\w+", "", repr(value))  # an address would differ in every process

@@ -15,9 +15,8 @@ _LOCAL = re.compile(
 
 @dataclass(frozen=True)
 class Environment:
-    pins: tuple[str, ...]  # each names one version, one commit or one of the wheels
+    pins: tuple[str, ...]  # every package, as one version, one commit or one of the wheels
     wheels: tuple[tuple[str, bytes], ...] = ()  # of local checkouts, which workers cannot see
-    libraries: tuple[str, ...] = ()  # what else the method imports
     problem: str | None = None  # why it cannot be built
 
     def versions(self) -> dict[str, str]:
@@ -34,7 +33,7 @@ def requirement_list(value: Any) -> list[str]:
     for item in value if isinstance(value, list) else [value]:
         if not isinstance(item, str) or not re.fullmatch(r"[^-\s].*", item):
             raise InputError(
-                f"requires takes versions, folders and git URLs, as in [umap-learn==0.5.9], "
+                f"requires takes versions, folders and git URLs, as in [umap-learn<0.6], "
                 f"not {item!r}."
             )
         # The comma in name>=1,<2 has been read as the list's.

@@ -22,7 +22,10 @@ def parse_spec(text: str) -> tuple[str, dict[str, Any]]:
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals or not key.isidentifier() or key in params:
             raise InputError(f"In {text!r}, {item!r} should be key=value, with each key once.")
-        params[key] = value if key == "name" and value[:1] not in "\"'" else _value(value, text)
+        if key == "requires" and re.fullmatch(r"\[.*\]", value):  # YAML would trip on >, ! and [
+            params[key] = [_word(item.strip(), text) for item in _split(value[1:-1], text)]
+        else:
+            params[key] = _word(value, text) if key in ("name", "requires") else _value(value, text)
     return match["target"].strip(), params
 
 
@@ -38,6 +41,10 @@ def numbers_repaired(value: Any) -> Any:
     if isinstance(value, list):
         return [numbers_repaired(item) for item in value]
     return float(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
+
+
+def _word(text: str, spec: str) -> Any:
+    return _value(text, spec) if text[:1] in "\"'" else text
 
 
 def _value(text: str, spec: str) -> Any:

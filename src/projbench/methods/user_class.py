@@ -23,6 +23,7 @@ from projbench.methods.user_code import (
     travelling,
 )
 
+IN_MEMORY = "in-memory"  # in place of a module, for what was passed itself
 # cloudpickle tags each class with a random number, which says nothing about its code.
 _CLASS_TAG = re.compile(rb"\x8c [0-9a-f]{12}4[0-9a-f]{19}(?=\x94Nt)")
 _NAME = re.compile(r"[A-Za-z]\w*(\.\w+)*", re.ASCII)
@@ -46,6 +47,8 @@ class UserClass:
         """Reads and hashes its code, and runs none. ``given`` is the class or object itself."""
         place, _, name = target.rpartition(":")
         source, pickled, home = None, None, Path.cwd()
+        if given is None and place == IN_MEMORY:
+            raise InputError(f"{name} was a Python object, which no suite holds: pass it to run.")
         if given is None and place == "__main__":
             given = _member(sys.modules[place], name, place)
         if given is not None:

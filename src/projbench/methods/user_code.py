@@ -76,7 +76,7 @@ def make_importable(files: tuple[tuple[str, bytes], ...]) -> None:
     places = list(map(Path, sys.path))
     if any(_first_copy(name, places) != text for name, text in files):
         # What ``requires`` installed is the version that was asked for, so it comes first.
-        position = sys.path.index(sysconfig.get_path("purelib")) + 1 if _own_environment() else 0
+        position = sys.path.index(sysconfig.get_path("purelib")) + 1 if own_environment() else 0
         sys.path.insert(position, _unpacked(files))
 
 
@@ -104,7 +104,8 @@ def _unpacked(files: tuple[tuple[str, bytes], ...]) -> str:
     return folder
 
 
-def _own_environment() -> bool:
+def own_environment() -> bool:
+    """Whether this process runs in an environment that ``requires`` built."""
     return "PROJBENCH_REQUIRES" in os.environ
 
 

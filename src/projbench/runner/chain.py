@@ -22,7 +22,6 @@ from projbench.runner.protocol import (
     Imported,
     Job,
     Load,
-    Logged,
     Phase,
     Prepared,
     Projected,
@@ -100,7 +99,7 @@ class ChainTask:
             spec=variant.spec,
             source_hash=chain.code[0],
             data_fingerprint=data.fingerprint,
-            versions=chain.code[1],
+            versions={} if variant.environment else chain.code[1],
             requires="\n".join(variant.environment.pins if variant.environment else ()),
             commit=self.commit,
             run_id=self.run_id,
@@ -146,7 +145,7 @@ def records(
     task: ChainTask, data: Dataset, events: Iterable[Any]
 ) -> Iterator[Phase | Prepared | Imported | Finished]:
     """A Finished for each trial, up to the first that goes wrong."""
-    sizes, facts, log = list(task.sizes), dict[str, Any](), ""
+    sizes, facts = list(task.sizes), dict[str, Any]()
     fitted = projected = None
     try:
         for event in events:
@@ -159,19 +158,17 @@ def records(
                     fitted = event
                 case Projected():
                     projected = event
-                case Logged(text):
-                    log += text
                 case Assessed() if projected:
                     record = replace(task.record(data, sizes.pop(0)), **facts)
-                    yield _finished(task, data, record, fitted, projected, event, log)
-                    projected, log = None, ""
+                    yield _finished(task, data, record, fitted, projected, event)
+                    projected = None
     except TrialError as error:
         if not sizes:
             return
         record = replace(task.record(data, sizes[0]), **facts)
         if projected:  # the inverse or classifier ended the process
-            assessed = Assessed({}, None, error.message)
-            yield _finished(task, data, record, fitted, projected, assessed, error.log)
+            assessed = Assessed({}, None, error.message, error.log)
+            yield _finished(task, data, record, fitted, projected, assessed)
         else:
             record = replace(record, status=error.status, message=error.message)
             yield Finished(
@@ -186,7 +183,6 @@ def _finished(
     fitted: Fitted | None,
     projected: Projected,
     assessed: Assessed,
-    log: str,
 ) -> Finished:
     chain, cost, setup = task.chain, projected.cost, Cost()
     if fitted:
@@ -220,4 +216,4 @@ def _finished(
     if chain.repeat == 0:  # the report has the layouts but not the data
         first = chain.split.rows(data, min(record.n_scored, PAIRED_ROWS)).collect()[0]
         arrays["distances"] = paired_distances(first, projected.layout)
-    return Finished(record, arrays, log)
+    return Finished(record, arrays, assessed.log)

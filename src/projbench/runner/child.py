@@ -64,7 +64,8 @@ def _read_rows(line: Connection, shape: tuple[int, int], dtype: np.dtype) -> np.
 
 def _tie_to_monitor() -> None:
     """End with it, and take whatever the method started along, even if stuck in native code."""
-    subprocess.Popen(["/bin/sh", "-c", 'read _; rm -rf -- "$PROJBENCH_SCRATCH"; kill -s KILL 0'])
+    script = f'read _; kill -s KILL -- -{os.getpid()}; rm -rf -- "$PROJBENCH_SCRATCH"'
+    subprocess.Popen(["/bin/sh", "-c", script], process_group=0)  # so it is never paused with us
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     with suppress(OSError):  # be the first that the system kills for memory
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -5,6 +5,7 @@ import hashlib
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -19,26 +20,36 @@ from projbench.runner.protocol import TrialError
 
 _PACKAGE = Path(__file__).parent.parent
 _CHILD_NEEDS = ("cloudpickle", "numpy", "psutil", "pydantic", "pyyaml")
-_EXACT = re.compile(r"[\w.-]+(\[[\w,.-]+\])?\s*==\s*[\w.+!]+")
+_WHEELS = "file:///wheels"  # in a pin, stands for the folder that holds them
 
 
-def pinned(requirements: list[str]) -> Environment:
-    """Each as one version, commit or wheel, so that all nodes agree and a change is noticed."""
-    pins, wheels = [], []
-    try:
-        for requirement in requirements:
-            if local := local_path(requirement):
-                name, contents, files = _wheel(Path(local[0]).expanduser().absolute())
-                wheels.append((name, contents))
-                pins.append(f"{name.partition('-')[0]}{local[1]} @ ./{name} #{files}")
-            elif _EXACT.fullmatch(requirement):
-                pins.append(requirement)
-            else:
-                options = "--no-deps", "--no-header", "--no-annotate", "--no-strip-extras"
-                pins += _uv("pip", "compile", "-", *options, text=requirement).splitlines()
-    except TrialError as error:
-        return Environment(tuple(requirements), problem=error.message)
-    return Environment(tuple(pins), tuple(wheels))
+def pinned(requirements: list[str], libraries: Iterable[str]) -> Environment:
+    """Every package as one version, commit or wheel, so that all nodes agree and a change shows.
+
+    ``libraries`` are those that the method imports.
+    """
+    wanted, wheels, hashes = [], {}, {}
+    with TemporaryDirectory() as name:
+        folder, lock = Path(name), Path(name, "requirements.txt")
+        try:
+            for requirement in requirements:
+                if local := local_path(requirement):
+                    wheel, files = _wheel(Path(local[0]).expanduser().absolute(), folder)
+                    package = package_name(wheel.name.partition("-")[0])
+                    wheels[wheel.name], hashes[package] = wheel.read_bytes(), f" # {files}"
+                    requirement = f"{package}{local[1]} @ {wheel.as_uri()}"
+                wanted.append(requirement)
+            # uv keeps the versions in its output file where it can, so only what is asked differs.
+            kept = {n: v for n, v in _installed().items() if n not in map(package_name, wanted)}
+            lock.write_text("\n".join(f"{name}=={version}" for name, version in kept.items()))
+            wanted += [*_CHILD_NEEDS, *sorted(kept.keys() & map(package_name, libraries))]
+            options = "--no-header", "--no-annotate", "--output-file", str(lock)
+            lines = _uv("pip", "compile", "-", *options, text="\n".join(wanted))
+        except TrialError as error:
+            return Environment(tuple(requirements), problem=error.message)
+    pins = lines.replace(folder.as_uri(), _WHEELS).splitlines()
+    marked = (pin + hashes.get(package_name(pin), "") for pin in pins)
+    return Environment(tuple(marked), tuple(wheels.items()))
 
 
 def interpreter(environment: Environment | None) -> str:
@@ -60,50 +71,38 @@ def site_packages(environment: Environment) -> Path:
 
 def _folder(environment: Environment) -> Path:
     here = sys.version, sys.base_prefix, platform.machine(), str(_PACKAGE)
-    contents = environment.pins, _installed(_libraries(environment)), here
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    name = hashlib.sha256(repr(contents).encode()).hexdigest()[:16]
+    name = hashlib.sha256(repr((environment.pins, here)).encode()).hexdigest()[:16]
     return cache / "projbench" / "environments" / name
 
 
-def _libraries(environment: Environment) -> list[str]:
-    """What the child and the method import besides the pins."""
-    names = {*_CHILD_NEEDS, *map(package_name, _installed(environment.libraries))}
-    return sorted(names - set(map(package_name, environment.pins)))
-
-
-def _installed(names: Iterable[str]) -> list[str]:
-    """As pins. One that came from a folder or a URL is left out, since no index has it."""
-    found = (next(iter(metadata.distributions(name=name)), None) for name in names)
-    return [f"{d.name}=={d.version}" for d in found if d and not d.read_text("direct_url.json")]
+def _installed() -> dict[str, str]:
+    """Versions by name. What came from a folder or a URL is left out, since no index has it."""
+    indexed = (each for each in metadata.distributions() if not each.read_text("direct_url.json"))
+    return {package_name(each.name): each.version for each in indexed if each.name}
 
 
 def _build(environment: Environment, folder: Path) -> None:
     _uv("venv", "--clear", "--force", "--no-project", str(folder))
     for name, contents in environment.wheels:
         (folder / name).write_bytes(contents)
-    # uv keeps the versions in its output file where it can, so only what was asked for differs.
-    everything = sorted({each.name for each in metadata.distributions() if each.name})
-    (resolved := folder / "requirements.txt").write_text("\n".join(_installed(everything)))
-    wanted = "\n".join([*environment.pins, *_libraries(environment)])
-    wanted = wanted.replace(" @ ./", f" @ {folder.as_uri()}/")
-    _uv("pip", "compile", "-", "--no-strip-extras", "--output-file", str(resolved), text=wanted)
-    _uv("pip", "sync", "--compile-bytecode", str(resolved), python=str(folder / "bin" / "python"))
+    pins = "\n".join(environment.pins).replace(_WHEELS, folder.as_uri())
+    _uv("pip", "sync", "--compile-bytecode", "-", text=pins, python=str(folder / "bin" / "python"))
 
 
-def _wheel(source: Path) -> tuple[str, bytes, str]:
-    """Its name, its bytes, and a hash of its files that ignores when it was built."""
+def _wheel(source: Path, folder: Path) -> tuple[Path, str]:
+    """Its wheel, put in the folder, and a hash of its files that ignores when it was built."""
     if not source.exists():
         raise TrialError("skipped", f"requires names {source}, which does not exist")
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as built:
         if source.suffix != ".whl":
             # A folder goes by way of an sdist, so that nothing stale in its build/ gets in.
-            _uv("build", str(source), "--out-dir", folder, *["--wheel"] * source.is_file())
-            source = next(Path(folder).glob("*.whl"))
-        with zipfile.ZipFile(source) as wheel:
-            record = next(name for name in wheel.namelist() if name.endswith(".dist-info/RECORD"))
-            files = hashlib.sha256(wheel.read(record)).hexdigest()[:16]
-        return source.name, source.read_bytes(), files
+            _uv("build", str(source), "--out-dir", built, *["--wheel"] * source.is_file())
+            source = next(Path(built).glob("*.whl"))
+        wheel = Path(shutil.copy(source, folder))
+    with zipfile.ZipFile(wheel) as archive:
+        record = next(name for name in archive.namelist() if name.endswith(".dist-info/RECORD"))
+        return wheel, hashlib.sha256(archive.read(record)).hexdigest()[:16]
 
 
 def _uv(*arguments: str, text: str = "", python: str = sys.executable) -> str:

@@ -23,7 +23,6 @@ from projbench.runner.protocol import (
     ClockStopped,
     Ended,
     Load,
-    Logged,
     Notify,
     Phase,
     TrialError,
@@ -32,7 +31,7 @@ from projbench.runner.resources import Grant, move_thread_to, usable_cores
 from projbench.runner.usage import Usage
 
 _POLL_SECONDS = 0.05
-_WATCHING_SHARE = 0.005  # of one core, at most
+_WATCHING_SHARE = 0.01  # of one core
 _MEMORY_RESERVE = 0.07  # of the machine; Ray starts killing workers at 0.05
 _BETWEEN_PHASES = Phase("loading", 300)
 
@@ -71,7 +70,7 @@ class _Monitor:
         while not isinstance(event := self._exchange(answer), Ended):
             answer = None
             if isinstance(event, Assessed):
-                yield Logged(self._child.take_log())
+                event = event._replace(log=self._child.take_log())
             yield event
             if isinstance(event, ClockStarts):
                 move_thread_to([core for core in usable_cores() if core not in self._grant.cores])
@@ -102,7 +101,7 @@ class _Monitor:
 
     def _exchange(self, answer: Any) -> Any:
         """Answer the last event, and wait for the next within the time and memory limits."""
-        line, pause = self._child.line, _POLL_SECONDS
+        line, pause, cost = self._child.line, _POLL_SECONDS, 0.0
         deadline = time.monotonic() + self._seconds_left
         with suppress(ConnectionError):
             line.send(answer)
@@ -110,7 +109,8 @@ class _Monitor:
             while not line.poll(min(pause, max(0, deadline - time.monotonic()))):
                 start = time.thread_time()
                 self._check_limits(deadline)
-                pause = max(_POLL_SECONDS, (time.thread_time() - start) / _WATCHING_SHARE)
+                last, cost = cost, time.thread_time() - start  # one slow sample delays nothing
+                pause = max(_POLL_SECONDS, min(last, cost) / _WATCHING_SHARE)
             event = line.recv()
         except (EOFError, ConnectionError):
             raise self._cause_of_death() from None

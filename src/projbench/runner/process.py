@@ -32,7 +32,8 @@ class Child:
     """A process whose thread count is fixed before any library loads."""
 
     def __init__(self, grant: Grant, environment: Environment | None) -> None:
-        python, self._scratch = interpreter(environment), TemporaryDirectory(prefix="projbench-")
+        python = interpreter(environment)
+        self._scratch = TemporaryDirectory(prefix="projbench-", ignore_cleanup_errors=True)
         variables = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(grant.threads))
         variables |= {"CUDA_VISIBLE_DEVICES": grant.gpus, "PROJBENCH_SCRATCH": self._scratch.name}
         variables["PYTHONPATH"] = "" if environment else os.pathsep.join(sys.path)
@@ -61,12 +62,12 @@ class Child:
         if child is None or child.process.poll() is not None:
             child = cls(grant, environment)
         child._pin(grant.cores)
-        child.process.resume()
+        child._signal(signal.SIGCONT)
         return child
 
     def put_aside(self, identity: Hashable) -> None:
-        """Paused, so that no thread that the method left can disturb the next one."""
-        self.process.suspend()
+        """Paused, so that no thread or process that the method left can disturb the next one."""
+        self._signal(signal.SIGSTOP)
         _idle[identity] = self
 
     def take_log(self) -> str:
@@ -77,12 +78,15 @@ class Child:
         return printed.decode(errors="backslashreplace")
 
     def close(self) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+        self._signal(signal.SIGKILL)
         self.process.communicate()
         self.line.close()
         self._log.close()
         self._scratch.cleanup()
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
 
     def _pin(self, cores: list[int]) -> None:
         """Holds even a library that ignores every thread setting to the trial's cores."""

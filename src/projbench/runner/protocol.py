@@ -102,16 +102,13 @@ class Assessed(NamedTuple):
     totals: dict[str, float]
     images: np.ndarray | None = None  # a few rows, and the same mapped back from the layout
     problem: str = ""
+    log: str = ""  # what the trial printed, which the monitor adds
 
 
 class Imported(NamedTuple):
     """All the code that the process has loaded, whenever that has grown."""
 
     hashes: Hashes
-
-
-class Logged(NamedTuple):
-    text: str
 
 
 class Ended(NamedTuple):

@@ -21,7 +21,6 @@ from projbench.runner.protocol import (
     Fitted,
     Job,
     Load,
-    Logged,
     Projected,
     Ready,
     TrialError,
@@ -46,8 +45,7 @@ def sharded_events(job: Job, workers: int, shard_rows: int, advance: Advance) ->
 
     def until(kind: type) -> Any:
         events = advance([None] * workers, kind)
-        yield from (event for event in events[0][:-1] if not isinstance(event, Logged))
-        yield from (event for each in events for event in each if isinstance(event, Logged))
+        yield from events[0][:-1]
         return [each[-1] for each in events]
 
     for shards in trials:
@@ -65,8 +63,8 @@ def sharded_events(job: Job, workers: int, shard_rows: int, advance: Advance) ->
         assessed, totals = (yield from until(Assessed)), Counter[str]()
         for each in assessed:
             totals.update(each.totals)
-        problem = max(each.problem for each in assessed)
-        yield Assessed({} if problem else dict(totals), assessed[0].images, problem)
+        problem, log = max(a.problem for a in assessed), "".join(a.log for a in assessed)
+        yield Assessed({} if problem else dict(totals), assessed[0].images, problem, log)
 
 
 def _cut(size: int, workers: int, shard_rows: int) -> tuple[Load, ...]:

@@ -48,7 +48,7 @@ def run_trials(job: Job, notify: Notify) -> None:
     for shards in job.trials:
         layouts = [_project(job, notify, estimator, shard) for shard in shards]
         notify(assess(job, notify, estimator, cluster_of, zip(shards, layouts, strict=True)))
-    warmup.forget_model()
+    warmup.model.clear()
 
 
 def _load_method(job: Job) -> Ready:
@@ -60,7 +60,8 @@ def _load_method(job: Job) -> Ready:
         try:
             method.build(job.context)
         except (ImportError, OSError) as error:
-            reason = f"{variant.name} cannot load ({error}): {method.remedy}"
+            remedy = "add its package to requires" if variant.environment else method.remedy
+            reason = f"{variant.name} cannot load ({error}): {remedy}"
             raise TrialError("skipped", reason) from error
     if cuda and (torch := sys.modules.get("torch")) and not torch.cuda.is_available():
         raise TrialError("skipped", f"torch {torch.__version__} has no CUDA: install a CUDA build")
@@ -103,7 +104,8 @@ def _project(job: Job, notify: Notify, trained: Any, shard: Load) -> np.ndarray:
 
     cost, layout, _, labels = _timed(job, notify, shard, make_call, trained)
     layout = checked_layout(layout, size)
-    notify(Projected(cost, layout, labels, method.settings(context), warmup.seconds(job)))
+    warmup_seconds = warmup.seconds[job.variant.label]
+    notify(Projected(cost, layout, labels, method.settings(context), warmup_seconds))
     return layout
 
 
@@ -129,7 +131,7 @@ def _timed(
     with clock.numba_compiling() as compiling:
         cost, result = measured()
     if job.timed and sum(compiling) > 0.01 * cost.seconds:  # so it was a warm-up after all
-        warmup.charge(job, cost.seconds)
+        warmup.seconds[job.variant.label] += cost.seconds
         rows = result = None  # never two copies
         rows, labels = notify(load)
         cost, result = measured()

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -40,17 +41,22 @@ class Usage:
         with suppress(OSError):  # Linux keeps the peak for free, once it is reset
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")
             self._status = Path(f"/proc/{process.pid}/status")
-        self._host_peak = self._gpu_peak = 0
+        self._host_peak, self._gpu_peak, self._inherited = 0, 0, dict[int, int]()
         self._cpu_before, self._host_before = self._workers_cpu(), self.sample()
         self._gpu_before = self._gpu_peak
 
     def sample(self) -> int:
         """Sees what the kernel's peak does not: the GPU, and a pool's workers. Returns bytes."""
-        self._workers_bytes = 0
+        used = self._process.memory_info().rss
         for worker in self._workers():
             with suppress(psutil.Error):
-                self._workers_bytes += worker.memory_full_info().uss
-        used = self._process.memory_info().rss + self._workers_bytes
+                # Telling a fork's pages from its parent's is slow, so that is done only once.
+                first = worker.pid not in self._inherited
+                memory: Any = worker.memory_full_info() if first else worker.memory_info()
+                anonymous = memory.rss - getattr(memory, "shared", 0)
+                if first:
+                    self._inherited[worker.pid] = max(0, anonymous - memory.uss)
+                used += max(0, anonymous - self._inherited[worker.pid])
         self._host_peak = max(self._host_peak, used)
         self._gpu_peak = max(self._gpu_peak, self._gpu_used())
         return used

@@ -13,9 +13,9 @@ import numpy as np
 
 from projbench.runner.protocol import Job
 
-_seconds: defaultdict[str, float] = defaultdict(float)  # by variant
+seconds: defaultdict[str, float] = defaultdict(float)  # by variant
 _done: set[tuple[Any, ...]] = set()
-_model: list[Any] = []  # the one that the last warm-up trained
+model: list[Any] = []  # the one that the last warm-up trained
 
 
 def warm_up(job: Job, rows: np.ndarray, labels: list[Any], fit: bool, trained: Any) -> None:
@@ -31,10 +31,10 @@ def warm_up(job: Job, rows: np.ndarray, labels: list[Any], fit: bool, trained: A
         others = rows[:count] + (np.roll(rows[:count], 1, axis=0) - rows[:count]) / 16
         given = [each[:count].copy() for each in labels]
         if trained is not None:
-            (_model[0] if _model else _twin(trained)).transform(others)
+            (model[0] if model else _twin(trained)).transform(others)
         elif fit:
-            _model[:] = [method.seeded(replace(context, rows=count))]
-            _model[0].fit(others, *given)
+            model[:] = [method.seeded(replace(context, rows=count))]
+            model[0].fit(others, *given)
         else:
             method.seeded(replace(context, rows=count)).fit_transform(others, *given)
 
@@ -47,22 +47,10 @@ def charged_to(job: Job) -> Iterator[None]:
         # Libraries' many objects would make each later collection take a tenth of a second.
         gc.collect()
         gc.freeze()
-        charge(job, time.perf_counter() - start)
+        seconds[job.variant.label] += time.perf_counter() - start
 
 
-def charge(job: Job, spent: float) -> None:
-    _seconds[job.variant.label] += spent
-
-
-def seconds(job: Job) -> float:
-    return _seconds[job.variant.label]
-
-
-def forget_model() -> None:
-    _model.clear()
-
-
-def _twin(model: Any) -> Any:
+def _twin(trained: Any) -> Any:
     with suppress(Exception):
-        return copy.deepcopy(model)
-    return model
+        return copy.deepcopy(trained)
+    return trained

@@ -20,7 +20,7 @@ def resolve(spec: Spec, embedded: bool = True, build: bool = True) -> Variant:
     if spec.requires:
         # What its code imports shows without running it.
         unrun = Variant.resolve(spec, None, lambda found: ClassInfo(missing="not imported yet"))
-        environment = replace(pinned(spec.requires), libraries=tuple(unrun.method.versions()))
+        environment = pinned(spec.requires, unrun.method.versions())
         try:
             if embedded and build and not environment.problem:
                 interpreter(environment)

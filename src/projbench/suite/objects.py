@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+from projbench.methods.user_class import IN_MEMORY
+
 
 def set_aside_objects(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The settings with an address in place of each such method, and the methods by address."""
@@ -23,7 +25,10 @@ def set_aside_objects(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[st
         kind = method if inspect.isclass(method) else type(method)
         counts[kind.__name__] += 1
         number = f"_{counts[kind.__name__]}" * (counts[kind.__name__] > 1)
-        module = kind.__module__ if kind.__module__ in sys.modules else "__main__"
+        # The stored suite must not name an address that would give another method.
+        module = kind.__module__
+        importable = getattr(sys.modules.get(module), kind.__name__ + number, None) is method
+        module = module if importable and module != "__main__" else IN_MEMORY
         found[address := f"{module}:{kind.__name__}{number}"] = method
         named.append(options | {"method": address})
     return settings | {"methods": named}, found
