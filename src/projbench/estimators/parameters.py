@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 from annotated_types import Ge, Gt, Lt, MinLen
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import ValidationError
 
 from projbench.errors import InputError, unknown_name
 
@@ -16,8 +16,6 @@ Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 Share = Annotated[float, Ge(0), Lt(1)]
 Widths = Annotated[tuple[Count, ...], MinLen(1)]
-
-_STRICT = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
 def parameter_names(kind: Any) -> list[str]:
@@ -41,9 +39,12 @@ def check_parameters(settings: Any) -> None:
 
 
 @cache
-def _validators(kind: type) -> dict[str, tuple[Any, TypeAdapter[Any]]]:
+def _validators(kind: type) -> dict[str, tuple[Any, Any]]:
+    from pydantic import ConfigDict, TypeAdapter  # most measuring processes never need it
+
+    config = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
     hints = get_type_hints(kind, include_extras=True)
-    return {n: (hints[n], TypeAdapter(hints[n], config=_STRICT)) for n in parameter_names(kind)}
+    return {n: (hints[n], TypeAdapter(hints[n], config=config)) for n in parameter_names(kind)}
 
 
 def _plain(value: Any) -> Any:

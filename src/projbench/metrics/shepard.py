@@ -1,10 +1,15 @@
 """Shepard correlation: Spearman's rho between the distances of pairs in the two spaces."""
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import batched
+
 import numpy as np
 import torch
 
 from projbench.kernels.space import Space
 from projbench.metrics.estimate import Estimate, from_influence
+
+_MOST_THREADS = 4  # each holds several arrays as long as the pairs
 
 
 def shepard_correlations(
@@ -30,25 +35,42 @@ def shepard_correlations(
         other = (drawn + rng.integers(1, data.size, size=pairs)) % data.size
         first, second = torch.from_numpy(np.stack([drawn, other])).to(data.device)
 
-    def ranking(space: Space) -> _Ranking:
-        return _Ranking(space.squared_distances(first, second).cpu().numpy())
+    def distances(space: Space) -> np.ndarray:
+        return space.squared_distances(first, second).cpu().numpy()
 
-    in_data = ranking(data)
-    return [_correlate(in_data, ranking(layout), pairs is None) for layout in layouts]
+    def correlate(values: np.ndarray) -> Estimate:
+        ranking = _Ranking(values)
+        return _correlate(in_data.result(), ranking, pairs is None)
+
+    # Sorting is most of the work, and each sort takes one core.
+    threads = min(_MOST_THREADS, torch.get_num_threads())
+    with ThreadPoolExecutor(threads) as pool:
+        in_data = pool.submit(_Ranking, distances(data))
+        rounds = (pool.map(correlate, map(distances, some)) for some in batched(layouts, 8))
+        return [estimate for estimates in rounds for estimate in estimates]
 
 
 class _Ranking:
     """Mid-ranks scaled to [-1/2, 1/2]; tied values share one."""
 
     def __init__(self, values: np.ndarray) -> None:
-        _, self._group, counts = np.unique(values, return_inverse=True, return_counts=True)
-        self.constant = len(counts) == 1
-        self.ranks = ((counts.cumsum() - counts / 2) / len(values) - 0.5)[self._group]
+        order = np.argsort(values)
+        ascending = values[order]
+        ends = np.append(np.flatnonzero(ascending[1:] != ascending[:-1]) + 1, len(values))
+        self._order, self._counts = order, np.diff(ends, prepend=0)
+        self.constant = len(ends) == 1
+        self.ranks = self._spread((ends - self._counts / 2) / len(values) - 0.5)
+
+    def _spread(self, by_tie: np.ndarray) -> np.ndarray:
+        """From a value for each run of ties, in ascending order, to one for each draw."""
+        found = np.empty(len(self._order))
+        found[self._order] = by_tie if len(by_tie) == len(found) else by_tie.repeat(self._counts)
+        return found
 
     def mean_above(self, weights: np.ndarray) -> np.ndarray:
         """What each draw adds to mean(ranks * weights) by raising the ranks of those above it."""
-        sums = np.bincount(self._group, weights)
-        return ((sums.sum() - sums.cumsum() + sums / 2) / len(weights))[self._group]
+        sums = np.add.reduceat(weights[self._order], self._counts.cumsum() - self._counts)
+        return self._spread((sums.sum() - sums.cumsum() + sums / 2) / len(weights))
 
 
 def _correlate(data: _Ranking, layout: _Ranking, exact: bool) -> Estimate:

@@ -202,13 +202,14 @@ class Charts:
     def _finish(
         self, chart: Any, title: str, width: int = 400, height: int = 260
     ) -> dict[str, Any]:
-        heading = alt.Title(f"{title.partition(' (')[0]}: {self._name}", anchor="start", limit=460)
-        sized = chart.properties(width=width, height=height, title=heading)
-        return (
-            sized.configure_axis(gridColor="#ececec")
-            .configure_view(stroke=None)
-            .to_dict(validate=False)
-        )
+        # Set on the result, since each of Altair's setters copies the whole chart.
+        heading = f"{title.partition(' (')[0]}: {self._name}"
+        return chart.to_dict(validate=False) | {
+            "width": width,
+            "height": height,
+            "title": {"text": heading, "anchor": "start", "limit": 460},
+            "config": {"axis": {"gridColor": "#ececec"}, "view": {"stroke": None}},
+        }
 
 
 def _number_axis(log: bool) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from altair.utils.schemapi import debug_mode
 from projbench.analysis.curves import with_curves
 from projbench.analysis.probes import load_probes
 from projbench.analysis.published import against_published
+from projbench.data.downloads import data_folder
 from projbench.errors import InputError
 from projbench.report import provenance
 from projbench.report.charts import Figure
@@ -79,7 +81,7 @@ def write_report(
         mixed_devices=ok["device"].nunique() > 1,
         supervised=list(ok.loc[ok["supervised"], "variant"].unique()),
         protocol=provenance.protocol(ok) if len(ok) else "",
-        vega=vl_convert.javascript_bundle() if sections else "",  # type: ignore[call-arg]
+        vega=_vega_script() if sections else "",
     )
     write_text(out / "report.html", page)
     if len(published):
@@ -97,6 +99,17 @@ def write_report(
         for shown in (shown for shown in whole_run.values() if shown.rows):
             _export_table(shown, out / "tables", "")
     return out / "report.html"
+
+
+def _vega_script() -> str:
+    """Kept, since bundling it takes over a second."""
+    kept = data_folder() / f"vega-{vl_convert.__version__}.js"
+    with suppress(OSError):
+        return kept.read_text(encoding="utf-8")
+    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    with suppress(OSError):
+        write_text(kept, script)
+    return script
 
 
 def _template() -> jinja2.Template:

@@ -62,6 +62,11 @@ class ChainTask:
         return replace(job, assessed_rows=assessed, keep_images=images, prepared=self.prepared)
 
     @property
+    def code(self) -> str:
+        """Equal for tasks that may share a process. An earlier run's may hold outdated code."""
+        return repr((self.chain.variant.target, self.chain.code, self.run_id))
+
+    @property
     def assesses(self) -> bool:
         return self.chain.train_size is not None and bool(_MODEL_METRICS & set(self.metrics))
 
@@ -125,10 +130,8 @@ def run_job(job: Job, task: ChainTask, data: Dataset, grant: Grant) -> Iterator[
             return chain.split.training_rows(data, load.stop)
         return chain.split.rows(data, load.stop, load.start)
 
-    # A process of an earlier run may hold code or files that have changed since.
-    code = chain.variant.target, repr(chain.code), task.run_id
     unchecked = {shards[0] for shards in job.trials} | {Load(0, job.context.rows, True)}
-    for event in monitored(run_trials, job, grant, rows, chain.variant.environment, code):
+    for event in monitored(run_trials, job, grant, rows, chain.variant.environment, task.code):
         if isinstance(event, Load) and event in unchecked:
             unchecked.remove(event)
             needed = chain.bytes_needed(event.stop - event.start, data.dtype.itemsize)

@@ -33,7 +33,7 @@ class ImportLog:
     def __init__(self) -> None:
         self._began, self._path = time.time(), list(sys.path)
         self._files: set[str] = set()
-        self._seen: set[str] = set()
+        self._seen, self._modules = set[str](), set[str]()
         self._hashes = {"python": _python()}
         execute, run_path = SourceFileLoader.exec_module, runpy.run_path
 
@@ -51,7 +51,9 @@ class ImportLog:
 
     def hashes(self, home: str | None) -> Hashes:
         roots = sorted(_roots(home, self._path), key=len, reverse=True)
-        modules = {str(Path(file).absolute()) for file in self._files} | _module_files()
+        modules = {str(Path(self._files.pop()).absolute()) for _ in range(len(self._files))}
+        modules |= _module_files(names := sys.modules.keys() - self._modules)
+        self._modules |= names
         # What was unpacked into the scratch folder is part of the trial's key.
         skipped = sysconfig.get_path("stdlib"), os.environ["PROJBENCH_SCRATCH"]
         for file in (modules | _native_libraries()) - self._seen:
@@ -114,11 +116,11 @@ def _roots(home: str | None, path: list[str]) -> list[str]:
     return [str(Path(root).absolute()) for root in (import_path(home, path) if home else path)]
 
 
-def _module_files() -> set[str]:
+def _module_files(names: set[str]) -> set[str]:
     files = set()
-    for name, module in list(sys.modules.items()):
+    for name in names:
         with suppress(AttributeError):  # any plainer way to ask would load a lazy module
-            file = object.__getattribute__(module, "__dict__").get("__file__")
+            file = object.__getattribute__(sys.modules.get(name), "__dict__").get("__file__")
             # A method's own file, and those that travel with it, are part of the trial's key.
             if isinstance(file, str) and file[:1] == "/" and not name.startswith(USER_MODULE):
                 files.add(file)

@@ -38,7 +38,7 @@ class _ScoringJob(NamedTuple):
 def score_groups(
     groups: list[Group], data: Dataset, options: dict[str, Any], code: str, grant: Grant
 ) -> Iterator[dict[str, ScoreRecord]]:
-    """``code`` is the ``scoring_id``; a process that served another may hold an older metric."""
+    """``code`` names the idle process that may be reused."""
     # The rows as they are stored, and the seed that ``score`` has by default, so that both agree.
     options = options | {"distance": "cosine" if data.cosine else "euclidean", "seed": 0}
     options["device"], data = "cuda" if grant.gpus else "cpu", data.as_stored()

@@ -43,6 +43,7 @@ class Sweep:
     ) -> None:
         self.suite, self.datasets, self.store, self.observer = suite, datasets, store, observer
         self.threads, self.scoring = threads, scoring_id(suite)
+        self.scorer = self.scoring  # a process that served another may hold an older metric
         self.unscored: Unscored = defaultdict(list)
         self.running: dict[str, set[_ChainWork]] = defaultdict(set)  # by node
         self.dispatcher = Dispatcher(suite.queue_timeout, observer.waiting)
@@ -54,6 +55,8 @@ class Sweep:
         sharers: dict[str, _ChainWork] = {}
         versions: dict[object, _ChainWork] = {}
         for task in interleaved(chains, parallel):
+            if task.chain.variant.target == "tsne" and not task.chain.variant.environment:
+                self.scorer = task.code  # its process has loaded what scoring needs
             work, key = _ChainWork(self, task), task.chain.shared_key
             if key and sharers.setdefault(key, work) is not work:
                 sharers[key].sharers.append(work)
@@ -204,7 +207,7 @@ class _ScoreWork(Work):
             groups.append(Group(layouts, labels, split, ranked, scored))
         data = sweep.data_refs[self._groups[0][0].dataset]
         task = tasks.score_batch.options(**options)
-        return task.remote(self._claim, data, groups, scoring_options(sweep.suite), sweep.scoring)
+        return task.remote(self._claim, data, groups, scoring_options(sweep.suite), sweep.scorer)
 
     def on_event(self, event: dict[str, ScoreRecord] | TrialError) -> None:
         (_, keys), self.losses = self._groups.pop(0), 0
