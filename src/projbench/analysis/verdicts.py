@@ -28,6 +28,8 @@ def leaders(table: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     for measure in ["total_s", *metrics]:
         timed = measure == "total_s"
         trials = (ok if timed else real_rows(ok)).dropna(subset=measure)
+        if trials["curve"].nunique() < 2:
+            continue
         for (dataset, size), cell in trials.groupby(["dataset", "n_samples"], sort=False):
             values = _by_seed(
                 _one_worker_count_each(cell if timed else _scored_alike(cell)), measure

@@ -9,6 +9,7 @@ import torch
 from projbench.kernels.space import Space
 from projbench.metrics.estimate import Estimate, from_influence
 
+_THREADED_PAIRS = 200_000
 _MOST_THREADS = 4  # each holds several arrays as long as the pairs
 
 
@@ -39,13 +40,13 @@ def shepard_correlations(
         return space.squared_distances(first, second).cpu().numpy()
 
     def correlate(values: np.ndarray) -> Estimate:
-        ranking = _Ranking(values)
-        return _correlate(in_data.result(), ranking, pairs is None)
+        return _correlate(in_data, _Ranking(values), pairs is None)
 
+    in_data = _Ranking(distances(data))
+    if len(layouts) == 1 or len(first) < _THREADED_PAIRS:
+        return [correlate(distances(layout)) for layout in layouts]
     # Sorting is most of the work, and each sort takes one core.
-    threads = min(_MOST_THREADS, torch.get_num_threads())
-    with ThreadPoolExecutor(threads) as pool:
-        in_data = pool.submit(_Ranking, distances(data))
+    with ThreadPoolExecutor(min(_MOST_THREADS, torch.get_num_threads())) as pool:
         rounds = (pool.map(correlate, map(distances, some)) for some in batched(layouts, 8))
         return [estimate for estimates in rounds for estimate in estimates]
 

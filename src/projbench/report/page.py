@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +104,7 @@ def write_report(
 
 def _vega_script() -> str:
     """Kept, since bundling it takes over a second."""
-    kept = data_folder() / f"vega-{vl_convert.__version__}.js"
+    kept = data_folder() / f"vega-{metadata.version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]

@@ -34,7 +34,7 @@ def serve(line: Connection) -> None:
         return line.recv()
 
     def notify(event: Event) -> Any:
-        if isinstance(event, Projected | Assessed):
+        if isinstance(event, Projected) or (isinstance(event, Assessed) and event.totals):
             hashes = imports.hashes(job.variant.method.import_folder())
             if hashes != reported:
                 reported.update(hashes)

@@ -26,6 +26,7 @@ from projbench.runner.protocol import (
 )
 
 _IMPORT_SECONDS = 120  # loading a library is not the method's time to lose
+_loaded: dict[tuple[str, str], Ready] = {}
 
 # From the labels that the method may see, if any, to the call that is timed.
 type MakeCall = Callable[..., Callable[[np.ndarray], Any]]
@@ -39,7 +40,9 @@ class Model(NamedTuple):
 def run_trials(job: Job, notify: Notify) -> None:
     """Load the method, set it up if it is trained, and project each trial's rows."""
     notify(Phase("loading", job.timeout + job.variant.method.compile_seconds + _IMPORT_SECONDS))
-    notify(ready := _load_method(job))
+    if (key := (job.variant.label, job.context.device)) not in _loaded or not job.timed:
+        _loaded[key] = _load_method(job)
+    notify(ready := _loaded[key])
     estimator = cluster_of = None
     if job.model:
         estimator, cluster_of = cloudpickle.loads(job.model)

@@ -42,14 +42,16 @@ class Usage:
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")
             self._status = Path(f"/proc/{process.pid}/status")
         self._host_peak, self._gpu_peak, self._inherited = 0, 0, dict[int, int]()
-        self._cpu_before, self._host_before = self._workers_cpu(), self.sample()
+        self._host_before = self.sample()
+        self._cpu_before = self._workers_cpu
         self._gpu_before = self._gpu_peak
 
     def sample(self) -> int:
         """Sees what the kernel's peak does not: the GPU, and a pool's workers. Returns bytes."""
-        used = self._process.memory_info().rss
-        for worker in self._workers():
+        used, self._workers_cpu = self._process.memory_info().rss, 0.0
+        for worker in (w for w in session_members(self._process.pid) if w != self._process):
             with suppress(psutil.Error):
+                self._workers_cpu += sum(worker.cpu_times()[:4])  # with that of its ended children
                 # Telling a fork's pages from its parent's is slow, so that is done only once.
                 first = worker.pid not in self._inherited
                 memory: Any = worker.memory_full_info() if first else worker.memory_info()
@@ -66,23 +68,12 @@ class Usage:
         for peak in re.findall(r"VmHWM:\s*(\d+)", self._status.read_text() if self._status else ""):
             self._host_peak = max(self._host_peak, int(peak) * 1024)
         return Cost(
-            cpu_seconds=self._workers_cpu() - self._cpu_before,
+            cpu_seconds=self._workers_cpu - self._cpu_before,
             host_bytes=self._host_peak - self._host_before,
             gpu_bytes=self._gpu_peak - self._gpu_before,
             host_kept=max(0, kept),
             gpu_kept=max(0, self._gpu_used() - self._gpu_before),
         )
-
-    def _workers(self) -> Iterator[psutil.Process]:
-        return (each for each in session_members(self._process.pid) if each != self._process)
-
-    def _workers_cpu(self) -> float:
-        """One that has ended is counted by its parent."""
-        seconds = 0.0
-        for worker in self._workers():
-            with suppress(psutil.Error):
-                seconds += sum(worker.cpu_times()[:4])
-        return seconds
 
 
 def session_members(leader: int) -> Iterator[psutil.Process]:
