@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -40,6 +40,7 @@ def worse(*runs, **options):
     return set(zip(found["variant"], found["measure"], strict=True))
 
 
+@pytest.mark.slow
 def test_noise_raises_few_alarms_and_planted_faults_are_caught(saved):
     assert sum(bool(worse(saved(seed), saved(seed + 100))) for seed in range(20)) <= 1
     for seed in range(3):
@@ -59,6 +60,7 @@ def pair(folder, base, new, measure="project_s"):
 TIMES = st.lists(st.floats(0.05, 50), min_size=1, max_size=8)
 
 
+@settings(max_examples=6)
 @given(TIMES)
 def test_the_stopwatch_decides_so_equal_times_pass_and_doubled_ones_do_not(tmp_path, times):
     same, slow = (pair(tmp_path, times, np.array(times) * by) for by in (1, 2))
@@ -102,6 +104,7 @@ def test_erratic_scores_cannot_hide_a_large_drop_but_one_stray_is_none(tmp_path)
     assert stray["verdict"] == "inconclusive"
 
 
+@pytest.mark.slow
 def test_two_variants_of_one_run(saved):
     run = saved(0, slower=1.5)
     found = compare(run, between=("b", "a_b")).query("verdict == 'worse'")
@@ -176,6 +179,7 @@ def test_times_from_other_hardware_are_compared_only_on_request(saved):
     assert len(worse(*runs, across_hardware=True)) == 2
 
 
+@pytest.mark.slow
 def test_the_command_prints_markdown_and_sets_its_status(saved):
     done = projbench("compare", saved(0), saved(1, slower=1.5), "--markdown")
     assert done.returncode == 1

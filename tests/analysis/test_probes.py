@@ -6,6 +6,8 @@ from projbench import load_probes, run
 from projbench.analysis.probes import disparity
 from projbench.data.probes import simplex
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(ray_instance, tmp_path_factory):

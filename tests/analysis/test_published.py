@@ -21,7 +21,7 @@ TABLES = {
 def test_every_published_figure_has_a_trial_in_its_suite(name):
     suite, table = load_suite(name), TABLES[name]
     assert suite.published == name
-    assert set(table["variant"]) <= {variant.label for variant in suite.variants()}
+    assert set(table["variant"]) <= {variant.label for variant in suite.specs()}
     assert set(table["dataset"]) == {choice.name for choice in suite.dataset_choices()}
     assert set(table["n_samples"]) == set(suite.sizes)
     assert set(table["train_size"].dropna()) == set(suite.train_size)
@@ -35,6 +35,7 @@ def one_folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [name for name in builtin_suites() if name != "quick"])
+@pytest.mark.slow
 def test_every_suite_runs_at_a_tiny_size(name, bench, one_folder):
     def brief(variant):
         is_network = variant.target in ("nnp", "ssnp", "ae")
@@ -43,12 +44,12 @@ def test_every_suite_runs_at_a_tiny_size(name, bench, one_folder):
         )
         return format_spec(variant.target, variant.requested | fewer | {"name": variant.label})
 
-    methods = [brief(variant) for variant in load_suite(name).variants()]
+    methods = [brief(variant) for variant in load_suite(name).specs()]
     tiny = {"datasets": ["digits"], "sizes": [120], "train_size": 120, "out": one_folder}
     if name == "probes":  # the others have sizes of their own, and test_probes.py runs them
         tiny["probes"] = ["outlier", "seeds"]
     table = bench(*methods, suite=name, **tiny)
-    assert set(table["variant"]) == {variant.label for variant in load_suite(name).variants()}
+    assert set(table["variant"]) == {variant.label for variant in load_suite(name).specs()}
     assert (table["status"] == "ok").all(), table["message"].unique()
 
 
@@ -71,6 +72,7 @@ def test_neighbourhood_hit_is_converted_to_the_papers_convention():
     np.testing.assert_allclose(found["ours"], [0.9, (1 + 2 * 0.6) / 3])
 
 
+@pytest.mark.slow
 def test_the_report_shows_diffusion_and_inverse_images(bench, tmp_path):
     table = bench(
         "nnp[epochs=2]", "tsne", "ae[epochs=1]", datasets=["digits"], sizes=[150, 300], report=True

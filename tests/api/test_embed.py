@@ -87,6 +87,7 @@ def test_bad_requests_lose_nothing(table, rows, tmp_path):
     assert (list(tmp_path.iterdir()), table.read_bytes()) == ([table], before)
 
 
+@pytest.mark.slow
 def test_the_command_is_quiet_and_its_output_can_be_scored(table, rows, tmp_path):
     noisy = tmp_path / "noisy.py"
     noisy.write_text(

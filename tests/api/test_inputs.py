@@ -173,6 +173,7 @@ def test_a_few_labels_among_many_rows_are_all_used():
     )
 
 
+@pytest.mark.slow
 def test_a_run_counts_unlabelled_rows_and_trains_no_method_on_them(bench, tmp_path):
     labels = pd.Series(NAMES).where(np.arange(120) % 5 > 0)
     bench(spy("First"), "ssnp[labels=given]", datasets=[(ROWS, labels)], sizes=[120], report=True)

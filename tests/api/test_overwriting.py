@@ -103,6 +103,7 @@ def test_no_older_ids_stay_beside_a_new_layout():
     assert not Path("map.ids.npy").exists()
 
 
+@pytest.mark.slow
 def test_a_run_spares_its_inputs(bench):
     key = bench(spy("First"), out="a")["key"][0]
     shutil.copy("data.csv", "a/results.csv")

@@ -11,6 +11,8 @@ from projbench.metrics.catalogue import describe_metric
 from projbench.plugins import registered
 from tests.helpers import projbench, spy
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = '''
 import numpy as np
 

@@ -15,6 +15,7 @@ REQUIRED = """dataset method params mode n_samples n_scored n_features train_siz
     peak_gpu_memory_mb trustworthiness trustworthiness_low trustworthiness_high"""
 
 
+@pytest.mark.slow
 def test_a_bare_run_is_quick_and_covers_all_five_families(tmp_path):
     done = projbench("run", "--strict", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -56,6 +57,7 @@ def test_exit_status(tmp_path):
 
 
 @pytest.mark.skipif(HAS_GPU, reason="needs a machine without a GPU")
+@pytest.mark.slow
 def test_asking_for_a_gpu_that_is_not_there_never_falls_back_to_the_cpu(tmp_path):
     done = projbench(
         "run", "--method", "ae", "--method", "cuml-umap", "--device", "cuda", "--out", tmp_path
@@ -85,6 +87,7 @@ def test_bad_usage_is_one_sentence_and_status_2(tmp_path, arguments, message):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_score_prints_json_and_writes_per_row_scores(tmp_path, digits):
     rows, labels = (part[:300] for part in digits)
     for name, array in {

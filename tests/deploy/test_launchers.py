@@ -75,6 +75,7 @@ def slurm(tmp_path):
     return start
 
 
+@pytest.mark.slow
 def test_a_slurm_job_keeps_to_its_cores_and_resumes_after_a_signal(slurm, tmp_path):
     arguments = ["--method", spy("First", seconds=0.4), "--sizes", "100,200,300", "--repeats", "1"]
     job, folder = slurm(*arguments, pretend=["scontrol"]), tmp_path / "runs" / "slurm-7"

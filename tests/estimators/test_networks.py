@@ -35,6 +35,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 @pytest.mark.parametrize("recipe", ["paper", "tuned"])
 @pytest.mark.parametrize("kind", [NNP, SSNP, Autoencoder])
+@pytest.mark.slow
 def test_networks_beat_pca_on_unseen_rows(digits, kind, recipe, device):
     rows, labels = digits
     epochs = {"epochs": 40} if recipe == "paper" else {}
@@ -221,6 +222,7 @@ def test_works_in_a_pipeline_and_leaves_global_state_alone(digits):
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.slow
 def test_a_pickled_model_works_without_a_gpu(digits, device, tmp_path):
     rows = digits[0][:200]
     model = SSNP(epochs=1, device=device).fit(rows)

@@ -71,6 +71,7 @@ def test_cuda_loops_give_the_same_gradient_under_the_interpreter(digits, exact, 
 
 
 @pytest.mark.parametrize("grid", [False, True])
+@pytest.mark.slow
 def test_is_as_good_as_scikit_learn_and_reports_its_true_kl(digits, grid, device, monkeypatch):
     from sklearn import manifold
 
@@ -110,6 +111,7 @@ def awkward_inputs():
 
 
 @pytest.mark.parametrize("name", awkward_inputs())
+@pytest.mark.slow
 def test_awkward_inputs_work_in_bounded_memory(name, digits, device):
     rows, labels = awkward_inputs()[name]
     TSNE(device=device, max_iter=2).fit(digits[0])  # loading is not the job's memory
@@ -137,7 +139,7 @@ def test_cosine_ignores_length_and_a_given_start_is_used(digits, device):
     ("params", "message"),
     [
         ({"perplexity": 30}, "perplexity 30 needs more than 20 rows"),
-        ({"perplexity": -1}, "perplexity must be a number"),
+        ({"perplexity": -1}, "perplexity must be greater than 0"),
         ({"perplexity": 5, "metric": "cosin"}, "Did you mean 'cosine'"),
         ({"perplexity": 5, "init": np.ones((3, 2))}, r"shape \(20, 2\)"),
         ({"perplexity": 5, "init": np.eye(20, 2) * 1e6}, "Rescale"),

@@ -30,6 +30,7 @@ def test_exact_search_finds_the_true_neighbours(device):
     assert recall(rows, found_neighbors(rows, 30, device, True)[0]) > 0.9999
 
 
+@pytest.mark.slow
 def test_approximate_search_reaches_the_recall_that_it_reports(device):
     rows = manifolds(6)
     found, graph = found_neighbors(rows, 90, device, False)

@@ -41,6 +41,7 @@ TSNE(max_iter=1, device="cpu").fit(rows)
 """
 
 
+@pytest.mark.slow
 def test_every_kernel_compiles_for_hopper():
     pytest.importorskip("triton")
     environment = os.environ | {"TRITON_INTERPRET": "0"}

@@ -13,7 +13,7 @@ from tests.helpers import spy
 
 GPU_ONLY = [name for name in METHOD_NAMES if adapter_class(name).devices == ("cuda",)]
 RUNNABLE = [
-    (name, mode)
+    pytest.param(name, mode, marks=[pytest.mark.slow] * (name == "umap"))  # it compiles for minutes
     for name in METHOD_NAMES
     if name not in GPU_ONLY
     for mode in adapter_class(name).modes

@@ -68,6 +68,7 @@ def test_cosine_distance_equals_brute_force(name, device):
     assert_matches_brute_force(rows, rough_layout(rows, 3), device=device, distance="cosine")
 
 
+@pytest.mark.slow
 def test_mnist_equals_brute_force(device):
     from projbench.data.images import MNIST
 
@@ -133,6 +134,7 @@ def test_reduced_precision_settings_change_nothing(device):
 
 
 @pytest.mark.parametrize("name", ["binary", "far from the origin", "three columns"])
+@pytest.mark.slow
 def test_cuda_loops_equal_brute_force_under_the_interpreter(name, triton_on_cpu, monkeypatch):
     triton_on_cpu()
     monkeypatch.setattr(space.Space, "_choose_tile_side", lambda _: 13)

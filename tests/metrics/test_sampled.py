@@ -28,6 +28,7 @@ def coverage(rows, layouts, labels, queries, **options):
     return {key: count / SEEDS for key, count in covered.items()}
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_exact_value():
     rows, labels = Manifolds(features=20).block((0,), 0)
     layouts = {
@@ -58,6 +59,7 @@ def test_intervals_cover_when_only_the_first_rows_are_scored():
         )
 
 
+@pytest.mark.slow
 def test_rough_ranks_narrow_trustworthiness_and_still_cover(monkeypatch):
     for name, value in {
         "_EXACT_WORK": 0,
@@ -112,6 +114,7 @@ def test_default_is_exact_while_cheap_and_shepard_is_sampled_past_5000_rows():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.slow
 def test_20000_rows_are_scored_exactly_within_2_gb():
     program = (
         "import numpy as np, projbench, re\n"

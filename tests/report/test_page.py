@@ -19,6 +19,8 @@ from projbench.data.catalogue import load_dataset
 from projbench.results.store import Store
 from tests.helpers import spy
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "=1+1 </script><b>x</b> a_b%"
 
 

@@ -28,6 +28,7 @@ def test_it_opens_whole(old, tmp_path):
     assert "Layouts" in rebuild([shutil.copytree(old, tmp_path / "run")]).read_text()
 
 
+@pytest.mark.slow
 def test_a_data_set_keeps_its_fingerprint(bench):
     table = bench(suite=OLD[0] / "suite.yaml", datasets=None, dry_run=False)
     assert set(table["data_fingerprint"]) == set(load_results(OLD[0])["data_fingerprint"])

@@ -56,6 +56,7 @@ def test_getting_ready_is_outside_the_clock():
     assert cost.cpu_seconds < 0.04
 
 
+@pytest.mark.slow
 def test_peak_memory_is_the_calls_own_even_if_freed_and_whatever_ran_before():
     np.ones(100_000_000).sum()  # 800 MB, earlier
     cost, _ = measure(lambda: lambda _: np.ones(25_000_000).sum(), ROWS.copy())

@@ -69,6 +69,7 @@ def test_a_hang_in_native_code_is_killed_with_what_it_started(bench, tmp_path):
     assert not running([psutil.Process(int(pid)) for pid in pids if psutil.pid_exists(int(pid))])
 
 
+@pytest.mark.slow
 def test_a_timeout_stands_until_it_is_raised(bench):
     slow = spy("First", per_row=0.004)
     assert bench(slow, sizes=SIZES, timeout=0.6)["status"].tolist() == ["ok", "timeout", "skipped"]

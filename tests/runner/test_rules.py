@@ -48,6 +48,7 @@ def test_1_a_trained_method_is_set_up_once_and_a_direct_one_never(bench, own_fil
     np.testing.assert_allclose(table["total_s"], table["setup_s"] + table["project_s"])
 
 
+@pytest.mark.slow
 def test_2_setup_includes_the_teacher_and_shared_work_is_charged_in_full(bench, own_file, tmp_path):
     log = tmp_path / "log"
     students = {"method": "nnp", "teacher": spy("Recorder", log=log, seconds=0.4), "epochs": [1, 2]}
@@ -109,6 +110,7 @@ def test_4_warm_up_uses_another_instance_and_other_rows(bench, own_file, tmp_pat
     assert not warm_rows & {tuple(row) for row in fit["rows"] + transform["rows"]}
 
 
+@pytest.mark.slow
 def test_5_trials_own_their_cores_and_processes_serve_one_method(bench, tmp_path):
     log = tmp_path / "log"
     recorder = spy("Recorder", log=log, mode="direct", seconds=0.1)
@@ -152,6 +154,7 @@ def test_5_a_method_that_writes_to_its_input_harms_no_other(bench):
     assert min(first) > 0.8
 
 
+@pytest.mark.slow
 def test_6_every_method_gets_the_same_rows_and_repeats_differ(bench, own_file, tmp_path):
     logs = tmp_path / "a", tmp_path / "b"
     methods = (

@@ -19,6 +19,8 @@ SCRIPT = """
 import sys
 from projbench import run
 
+pytestmark = pytest.mark.slow
+
 class Mine:
     def fit_transform(self, rows):
         return rows[:, [0, COLUMN]]
@@ -42,8 +44,7 @@ def test_a_failure_leaves_its_output_and_traceback_in_the_log_that_it_names(benc
 
 
 @pytest.mark.parametrize(
-    ("start", "keep"),
-    [("fork", False), ("forkserver", True), pytest.param("spawn", False, marks=pytest.mark.slow)],
+    ("start", "keep"), [("fork", False), ("forkserver", True), ("spawn", False)]
 )
 def test_a_process_pools_time_and_memory_are_counted(bench, start, keep):
     table = bench(spy("Pooled", start=start, keep=keep), repeats=2)
@@ -69,7 +70,6 @@ def test_a_local_class_and_estimator_objects_run(bench, tmp_path):
         bench(suite=tmp_path / "run" / "suite.yaml")
 
 
-@pytest.mark.slow
 def test_an_object_keeps_what_was_set_on_it_and_gets_the_rest_from_the_trial(bench, tmp_path):
     pipeline = {"method": make_pipeline(StandardScaler(), PCA(2)), "mode": "trained"}
     seeded, unseeded = GaussianRandomProjection(random_state=7), GaussianRandomProjection()
@@ -82,7 +82,6 @@ def test_an_object_keeps_what_was_set_on_it_and_gets_the_rest_from_the_trial(ben
     assert not hasattr(seeded, "components_")
 
 
-@pytest.mark.slow
 def test_a_scripts_own_class_runs_and_is_reused_until_it_changes(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
 

@@ -15,6 +15,8 @@ from projbench.scheduling.observer import Observer
 from tests.conftest import HAS_GPU
 from tests.helpers import spy
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -175,7 +177,7 @@ def test_scoring_that_fails_on_a_gpu_says_so(cluster, on_cluster):
     node = cluster.add_node(num_cpus=1, num_gpus=1)
     table = on_cluster(spy("First"), spy("OnlyOnGpu"))
     cluster.remove_node(node)
-    assert HAS_GPU or (table["status"][0], "CUDA" in table["message"][0]) == ("failed", True)
+    assert HAS_GPU or (table["status"][0], "no such GPU" in table["message"][0]) == ("failed", True)
 
 
 def test_long_chains_start_first_and_the_queue_is_outside_the_timeout(cluster, on_cluster):

@@ -11,6 +11,8 @@ import pytest
 from projbench import load_results
 from tests.helpers import command, running, spy, wait_for
 
+pytestmark = pytest.mark.slow
+
 # Notes every address that any Python process of the run connects to or looks up.
 AUDIT = """
 import os, sys

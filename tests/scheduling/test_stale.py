@@ -14,6 +14,8 @@ from projbench.runner.imports import unchanged
 from projbench.suite.loading import load_suite
 from tests.helpers import chains
 
+pytestmark = pytest.mark.slow
+
 METHOD = """
 import ctypes, importlib, importlib.util, pathlib, runpy, sys
 here = pathlib.Path(__file__).parent

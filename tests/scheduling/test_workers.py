@@ -10,7 +10,10 @@ from projbench.results.store import Store
 from projbench.scheduling.tasks import score_batch
 from tests.helpers import calls, projbench, spy
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores"),
+]
 
 
 def test_shards_give_the_layout_and_scores_of_the_whole(bench, tmp_path):
