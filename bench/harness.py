@@ -9,22 +9,24 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
+from scipy import stats
 
 from bench.common import Table, timed
 from bench.subjects import CPUBound, GILBound
 from projbench import load_results, run
+from projbench.results.record import TrialRecord
 from projbench.scheduling.cluster import connected
+from projbench.scheduling.observer import Observer
 
 SUBJECTS = Path(__file__).parent / "subjects.py"
 _RELEASE = "561f0a0"
-_TURNS = 15
 
 
 def run_command(
@@ -64,25 +66,54 @@ def steps_for(kind: type, seconds: float) -> int:
     return round(500 * seconds / timed(kind(500).fit_transform, np.zeros((1, 30)), repeats=7)[0])
 
 
+class _BareLoop(Observer):
+    """Times the call in a plain process after each trial, with Ray and the runner paused.
+
+    The two sides are then half a second apart, so that the machine's drift falls on both.
+    """
+
+    def __init__(self, kind: type, steps: int) -> None:
+        self.ratios: list[float] = []
+        self._program = (
+            "import timeit, numpy, subjects\n"
+            f"method, rows = subjects.{kind.__name__}({steps}), numpy.zeros((200, 64))\n"
+            f"subjects.{kind.__name__}({steps // 10}).fit_transform(rows)\n"
+            "print(timeit.timeit(lambda: method.fit_transform(rows), number=1))"
+        )
+
+    def finished(self, record: TrialRecord) -> None:
+        others = psutil.Process().children()
+        others += [worker for server in others for worker in server.children()]
+        with ExitStack() as paused:
+            for process in others:
+                with suppress(psutil.Error):
+                    process.suspend()
+                    paused.callback(process.resume)
+            command = [sys.executable, "-c", self._program]
+            bare = float(subprocess.check_output(command, cwd=SUBJECTS.parent))
+        self.ratios.append(record.project_s / bare)
+
+
 @connected(None)
 def undisturbed(table: Table) -> None:
-    """A bare loop and ``run`` take turns, so that the machine's drift falls on both."""
     for kind in CPUBound, GILBound:
-        steps, ratios = steps_for(kind, 0.5), []
-        program = (
-            "import sys, timeit, numpy, subjects\n"
-            f"method, rows = subjects.{kind.__name__}({steps}), numpy.zeros((200, 64))\n"
-            "print(*timeit.repeat(lambda: method.fit_transform(rows), number=1, repeat=4)[1:])"
-        )
-        for _ in range(_TURNS):
-            bare = subprocess.check_output([sys.executable, "-c", program], cwd=SUBJECTS.parent)
+        watch = _BareLoop(kind, steps := steps_for(kind, 0.5))
+        for _ in range(10):  # a process has a speed of its own, so each side gets many
             with tempfile.TemporaryDirectory() as folder:
                 method = f"{SUBJECTS}:{kind.__name__}[steps={steps}]"
-                found = run(methods=[method], sizes=[200], out=folder, report=False)["project_s"]
-            ratios.append(found.median() / np.median(list(map(float, bare.split()))))
-        case = f"{kind.__name__}, 0.5 s; {_TURNS} turns"
-        table.add(case, "in run over a bare loop, median", np.median(ratios), "<= 1.02")
-        table.add(case, "interquartile range of that", np.ptp(np.percentile(ratios, [25, 75])))
+                run(
+                    methods=[method],
+                    sizes=[200],
+                    repeats=8,
+                    out=folder,
+                    report=False,
+                    observer=watch,
+                )
+        case = f"{kind.__name__}, 0.5 s; {len(watch.ratios)} pairs"
+        table.add(case, "in run over a bare loop, median", np.median(watch.ratios), "<= 1.02")
+        bounds = stats.quantile_test(watch.ratios).confidence_interval()
+        table.add(case, "its 95% interval, from", bounds.low)
+        table.add(case, "its 95% interval, to", bounds.high)
 
 
 def overhead(table: Table) -> None:
