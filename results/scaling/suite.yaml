@@ -25,6 +25,7 @@ train_size:
 max_train_share: 0.5
 score_on:
 - unseen
+rank_among: all
 workers: []
 probes: []
 repeats: 1

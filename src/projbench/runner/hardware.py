@@ -33,7 +33,7 @@ class Card:
         name, uuid = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
         self._call("cuInit", 0)
         self._call("cuDeviceGetName", name, len(name), 0)
-        self._call("cuDeviceGetUuid", uuid, 0)
+        self._call("cuDeviceGetUuid_v2", uuid, 0)
         # The context that torch, CuPy and cuML all share.
         self._call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), 0)
         self.name, self.uuid = name.value.decode(), str(UUID(bytes=uuid.raw))
