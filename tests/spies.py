@@ -239,6 +239,20 @@ class Restless(First):
         subprocess.Popen(["sh", "-c", 'while :; do date +%s.%N >> "$0"; sleep 0.01; done', log])
 
 
+class Waiter:
+    """Goes on only once another is running too."""
+
+    def __init__(self, folder, tag):
+        self.folder, self.tag = Path(folder), tag
+
+    def fit_transform(self, rows):
+        (self.folder / self.tag).mkdir(parents=True, exist_ok=True)
+        while len(list(self.folder.iterdir())) < 2:
+            time.sleep(0.01)
+        time.sleep(0.2)
+        return rows[:, :2]
+
+
 class Talkative:
     def fit_transform(self, rows):
         print(f"working on {len(rows)} rows")

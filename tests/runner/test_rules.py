@@ -126,13 +126,16 @@ def test_5_trials_own_their_cores_and_processes_serve_one_method(bench, tmp_path
 
 
 @pytest.mark.skipif(local_node().cpus < 2, reason="needs two cores")
-def test_5_a_record_counts_the_trials_beside_it_and_memory_is_asked_of_ray(bench, monkeypatch):
+def test_5_a_record_counts_the_trials_beside_it_and_memory_is_asked_of_ray(
+    bench, monkeypatch, tmp_path
+):
     import ray
 
     from projbench.suite.trials import Chain
 
+    pair = [spy("Waiter", folder=tmp_path / "met", tag=tag) for tag in "ab"]
+    assert bench(*pair)["concurrent_trials"].tolist() == [1, 1]
     methods = [spy("First", seconds=0.5, tag=tag) for tag in "ab"]
-    assert bench(*methods)["concurrent_trials"].tolist() == [1, 1]
     needed = 0.6 * ray.cluster_resources()["memory"]
     monkeypatch.setattr(Chain, "bytes_needed", lambda *_: needed)  # only in the driver
     assert bench(*methods, seed=1)["concurrent_trials"].tolist() == [0, 0]
@@ -207,6 +210,8 @@ def test_7_run_and_score_give_the_same_number(bench, digits, tmp_path, settings)
     table = bench(spy("Random"), datasets=[file], sizes=[700], repeats=2, seed=4, **settings)
     for row in table.to_dict("records"):
         found = score(file, tmp_path / "run" / "layouts" / f"{row['key']}.npz", **settings)
+        # Its float32 products round by the number of threads.
+        assert row["stress"] == pytest.approx(found.pop("stress").value, abs=1e-7)
         assert {name: row[name] for name in found} == {n: e.value for n, e in found.items()}
 
 
@@ -224,7 +229,8 @@ def test_7_a_suite_may_rank_the_unseen_rows_among_themselves(bench, own_file, tm
     assert table["total_s"].tolist() == first["total_s"].tolist()
     assert (table[["n_scored", "n_ranked"]] == 250).all(axis=None)
     unseen = np.load(own_file)["X"][Store(tmp_path / "run").layout(table["key"][0])["rows"][:250]]
-    np.testing.assert_array_equal(table["stress"], score(unseen, unseen[:, :2])["stress"].value)
+    expected = score(unseen, unseen[:, :2])["trustworthiness"].value
+    np.testing.assert_array_equal(table["trustworthiness"], expected)
 
 
 def test_8_files_keep_their_geometry_and_labels_reach_only_supervised_methods(

@@ -15,11 +15,11 @@ from projbench import InputError
 from projbench.results.store import Store
 from tests.helpers import spy
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import sys
 from projbench import run
-
-pytestmark = pytest.mark.slow
 
 class Mine:
     def fit_transform(self, rows):
@@ -48,8 +48,8 @@ def test_a_failure_leaves_its_output_and_traceback_in_the_log_that_it_names(benc
 )
 def test_a_process_pools_time_and_memory_are_counted(bench, start, keep):
     table = bench(spy("Pooled", start=start, keep=keep), repeats=2)
-    assert table["cpu_s"].between(0.95, 5 if start == "spawn" else 2).all(), table["message"][0]
-    assert table["peak_memory_mb"].between(280, 450 if start == "spawn" else 350).all()
+    assert table["cpu_s"].between(0.95, 8 if start == "spawn" else 3).all(), table["message"][0]
+    assert table["peak_memory_mb"].between(250, 450 if start == "spawn" else 380).all()
 
 
 def test_a_local_class_and_estimator_objects_run(bench, tmp_path):

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -52,13 +51,13 @@ class Usage:
         for worker in (w for w in session_members(self._process.pid) if w != self._process):
             with suppress(psutil.Error):
                 self._workers_cpu += sum(worker.cpu_times()[:4])  # with that of its ended children
-                # Telling a fork's pages from its parent's is slow, so that is done only once.
-                first = worker.pid not in self._inherited
-                memory: Any = worker.memory_full_info() if first else worker.memory_info()
-                anonymous = memory.rss - getattr(memory, "shared", 0)
-                if first:
-                    self._inherited[worker.pid] = max(0, anonymous - memory.uss)
-                used += max(0, anonymous - self._inherited[worker.pid])
+                size = _anonymous(worker)
+                if worker.pid not in self._inherited:
+                    # Telling a fork's pages from its parent's is slow, so that is done only once.
+                    private = worker.memory_full_info().uss
+                    meanwhile = (size + _anonymous(worker)) // 2
+                    self._inherited[worker.pid] = max(0, meanwhile - private)
+                used += max(0, size - self._inherited[worker.pid])
         self._host_peak = max(self._host_peak, used)
         self._gpu_peak = max(self._gpu_peak, self._gpu_used())
         return used
@@ -74,6 +73,11 @@ class Usage:
             host_kept=max(0, kept),
             gpu_kept=max(0, self._gpu_used() - self._gpu_before),
         )
+
+
+def _anonymous(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
 
 
 def session_members(leader: int) -> Iterator[psutil.Process]:
