@@ -29,7 +29,7 @@ def kills(table: Table) -> None:
     rng, done = random.Random(0), Counter()
     victims = rng.sample(["worker", "node", "driver"] * 7, 20)
     options = ["--method", f"{SUBJECTS}:Slow", "--method", "pca", "--dataset", "digits"]
-    options += ["--sizes", "200,400,600,800", "--repeats", "25", "--threads", "1"]
+    options += ["--sizes", "200,400,600,800", "--repeats", "50", "--threads", "1"]
     calm = run_command(*options)[2].set_index("key")
     with local_cluster() as cluster, tempfile.TemporaryDirectory() as folder:
         nodes, log = [cluster.add_node(num_cpus=1) for _ in range(2)], Path(folder, "log")
@@ -48,7 +48,7 @@ def kills(table: Table) -> None:
 
         driver, before, rewritten = start(), {}, set()
         while done.total() < 20 and driver.poll() is None:
-            time.sleep(rng.uniform(0.2, 1.5))
+            time.sleep(rng.uniform(0.1, 0.8))
             now, busy = stored(), _busy_workers()
             rewritten |= {path for path, text in before.items() if now.get(path) != text}
             if len(now) == len(before) or not busy:

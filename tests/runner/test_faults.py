@@ -6,6 +6,8 @@ import pytest
 from projbench import load_results
 from tests.helpers import running, spy
 
+pytestmark = pytest.mark.slow
+
 SIZES = [100, 200, 300]
 
 
@@ -69,7 +71,6 @@ def test_a_hang_in_native_code_is_killed_with_what_it_started(bench, tmp_path):
     assert not running([psutil.Process(int(pid)) for pid in pids if psutil.pid_exists(int(pid))])
 
 
-@pytest.mark.slow
 def test_a_timeout_stands_until_it_is_raised(bench):
     slow = spy("First", per_row=0.004)
     assert bench(slow, sizes=SIZES, timeout=0.6)["status"].tolist() == ["ok", "timeout", "skipped"]

@@ -8,10 +8,11 @@ from projbench import InputError, load_results
 from projbench.results.store import Store
 from tests.helpers import calls, spy
 
+pytestmark = pytest.mark.slow
+
 METHOD = "class Mine:\n    def fit_transform(self, rows):\n        return rows[:, {}]\n"
 
 
-@pytest.mark.slow
 def test_only_missing_and_failed_trials_run_again(bench, tmp_path):
     log, switch = tmp_path / "log", tmp_path / "switch"
     flaky = tmp_path / "flaky.py"
@@ -38,7 +39,6 @@ def test_new_scoring_settings_rescore_without_running_the_method(bench, tmp_path
 
 
 @pytest.mark.parametrize("change", ["data", "code", "helper", "threads", "library"])
-@pytest.mark.slow
 def test_stale_results_are_neither_shown_nor_destroyed(bench, tmp_path, change, monkeypatch):
     data, code = tmp_path / "rows.npy", tmp_path / "mine.py"
     np.save(data, np.random.default_rng(0).random((300, 4)))
