@@ -38,10 +38,14 @@ available_node_types:
       InstanceType: g6.2xlarge
       <<: *machine
 
+# Not the whole checkout: ray up hashes every file under a mount, even those that it leaves out.
 file_mounts:
-  ~/projbench: .
-rsync_exclude: [.venv, .uv, runs, .asv]
-rsync_filter: [.gitignore]
+  ~/projbench/src: src
+  ~/projbench/deploy: deploy
+  ~/projbench/pyproject.toml: pyproject.toml
+  ~/projbench/constraints.txt: constraints.txt
+  ~/projbench/README.md: README.md
+rsync_exclude: ["**/__pycache__", "**/*.egg-info"]
 
 # The head gets the GPU libraries too, to check stored trials while no worker is up.
 setup_commands:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,10 @@ import psutil
 
 from bench.common import Table
 from bench.harness import SUBJECTS, run_command
-from bench.local_cluster import local_cluster
+from bench.local_cluster import autoscaled, local_cluster
 from projbench import load_results, run
 from projbench.results.table import metric_columns
+from projbench.scheduling.cluster import connected
 from projbench.scheduling.observer import Observer
 
 
@@ -39,7 +41,11 @@ def kills(table: Table) -> None:
             command = [sys.executable, "-m", "projbench", "run", *options, "--out", out]
             with log.open("a") as file:
                 return subprocess.Popen(
-                    [*command, "--address", cluster.address], stdout=file, stderr=file
+                    [*command, "--address", cluster.address],
+                    stdout=file,
+                    stderr=file,
+                    # A shell's background job would inherit an ignored SIGINT.
+                    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                 )
 
         def stored() -> dict[Path, bytes]:
@@ -127,6 +133,34 @@ def speed_up(table: Table) -> None:
     )
 
 
+def three_nodes(table: Table) -> None:
+    with local_cluster() as cluster, tempfile.TemporaryDirectory() as folder:
+        for _ in range(3):
+            cluster.add_node(num_cpus=1)
+        options = {"address": cluster.address, "out": folder, "report": False, "sizes": [100]}
+        method, watch = f"{SUBJECTS}:Nap[seconds=1]", _Stopwatch()
+        found = run(methods=[method], repeats=60, observer=watch, **options)
+    share = found["project_s"].sum() / 3 / watch.seconds
+    table.add("60 sleeps of 1 s; 3 nodes", "share of the ideal speed-up", share, ">= 0.9")
+
+
+def first_demand(table: Table) -> None:
+    with (
+        autoscaled({"cpu": {"CPU": 1}}, 3, 300) as cluster,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        options = {"sizes": [100], "repeats": 60, "out": folder, "report": False}
+        start = time.perf_counter()
+        with connected(cluster.address), ThreadPoolExecutor(1) as pool:
+            running = pool.submit(run, methods=[f"{SUBJECTS}:Nap[seconds=1]"], **options)
+            while not (cluster.demand() or cluster.workers() or running.done()):
+                time.sleep(0.05)
+            seconds, found = time.perf_counter() - start, running.result()
+    case = "an autoscaler, from no workers"
+    table.add(case, "s from connecting to the first demand", seconds, "<= 5")
+    table.add(case, "nodes that took trials, of 3", found["node"].nunique(), ">= 3")
+
+
 def many_trials(table: Table) -> None:
     cost = {}
     for trials in 1000, 10_000:
@@ -167,7 +201,10 @@ def finished_run(table: Table) -> None:
         table.add("quick", "again, when finished, s", run_command("--out", folder)[0], "<= 5")
 
 
-CASES = {case.__name__: case for case in (kills, speed_up, many_trials, streaming, finished_run)}
+CASES = {
+    case.__name__: case
+    for case in (kills, speed_up, three_nodes, first_demand, many_trials, streaming, finished_run)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:

@@ -17,6 +17,7 @@ spec:
       rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
       template:
         spec:
+          securityContext: {fsGroup: 100}  # the image's user is not root, and writes to the volume
           containers:
             - name: head
               image: &image CHANGE/projbench:0.4.0

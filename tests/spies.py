@@ -240,15 +240,15 @@ class Restless(First):
 
 
 class Waiter:
-    """Goes on only once another is running too."""
+    """Goes on only once so many processes have come to it."""
 
-    def __init__(self, folder, tag):
-        self.folder, self.tag = Path(folder), tag
+    def __init__(self, folder, count=2, tag=None):
+        self.folder, self.count = Path(folder), count
 
     def fit_transform(self, rows):
-        (self.folder / self.tag).mkdir(parents=True, exist_ok=True)
-        while len(list(self.folder.iterdir())) < 2:
-            time.sleep(0.01)
+        (self.folder / str(os.getpid())).mkdir(parents=True, exist_ok=True)
+        while len(list(self.folder.iterdir())) < self.count:
+            time.sleep(0.05)
         time.sleep(0.2)
         return rows[:, :2]
 

@@ -1,21 +1,15 @@
-"""The launchers, as far as they can be tried without a cloud, Kubernetes or Slurm."""
+"""The launchers, as far as they can be tried without a cloud or Kubernetes."""
 
-import os
-import signal
+import re
+import shutil
 import subprocess
-import sys
 from importlib.metadata import version
 from pathlib import Path
 
-import psutil
-import pytest
 import yaml
-
-from projbench import load_results
-from tests.helpers import running, spy, wait_for
+from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[2]
-SBATCH = ROOT / "deploy" / "projbench.sbatch"
 
 
 def test_cluster_yaml_passes_rays_schema_and_keeps_no_unsafe_default():
@@ -42,65 +36,20 @@ def test_every_launcher_has_the_ray_that_the_tests_run():
     assert job["spec"]["rayClusterSpec"]["rayVersion"] == version("ray")
 
 
-@pytest.fixture
-def slurm(tmp_path):
-    """Starts the batch file as Slurm would. The named programs only write down their arguments."""
-
-    def start(*arguments, pretend, nodes=1):
-        (programs := tmp_path / "bin").mkdir(exist_ok=True)
-        bodies = {name: f'echo "{name} $*" >> {tmp_path}/calls' for name in pretend}
-        bodies["srun"] = 'shift 3; for SLURM_NODEID in 0 1; do export SLURM_NODEID; "$@"; done'
-        if "projbench" in pretend:
-            bodies["projbench"] += (
-                f"; until grep -q 'start --address' {tmp_path}/calls; do sleep 0.1; done"
-            )
-        for name, body in bodies.items():
-            (programs / name).write_text(f"#!/bin/bash\n{body}\n")
-            (programs / name).chmod(0o755)
-        allocation = {
-            "JOB_ID": 7,
-            "JOB_NUM_NODES": nodes,
-            "CPUS_PER_TASK": 1,
-            "CPUS_ON_NODE": 1,
-            "GPUS_ON_NODE": 3,
-        }
-        environment = os.environ | {
-            f"SLURM_{name}": str(value) for name, value in allocation.items()
-        }
-        environment["PATH"] = f"{programs}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-        return psutil.Popen(
-            [SBATCH, *arguments], cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
-        )
-
-    return start
+def test_ray_up_mounts_all_that_the_install_needs_and_no_environment(tmp_path):
+    mounts = yaml.safe_load((ROOT / "cluster.yaml").read_text())["file_mounts"]
+    for there, here in mounts.items():
+        copy = shutil.copytree if (ROOT / here).is_dir() else shutil.copy
+        copy(ROOT / here, tmp_path / Path(there).name)
+    assert not list(tmp_path.rglob("pyvenv.cfg"))
+    assert (tmp_path / "constraints.txt").exists()
+    subprocess.run([find_uv_bin(), "build", "--quiet", "--wheel", tmp_path], check=True)
 
 
-@pytest.mark.slow
-def test_a_slurm_job_keeps_to_its_cores_and_resumes_after_a_signal(slurm, tmp_path):
-    arguments = ["--method", spy("First", seconds=0.4), "--sizes", "100,200,300", "--repeats", "1"]
-    job, folder = slurm(*arguments, pretend=["scontrol"]), tmp_path / "runs" / "slurm-7"
-    wait_for(lambda: list(folder.glob("trials/*.json")))
-    family = job.children(recursive=True)
-    job.send_signal(signal.SIGUSR1)
-    job.communicate(timeout=60)
-    wait_for(lambda: not running(family), 20)
-    assert (tmp_path / "calls").read_text() == "scontrol requeue 7\n"
-    kept = len(load_results(folder))
-    assert (
-        f"{3 - kept} to run, {kept} already stored"
-        in slurm(*arguments, pretend=[]).communicate(timeout=60)[1]
-    )
-    assert load_results(folder)["threads"].tolist() == [1, 1, 1]
-
-
-def test_on_several_nodes_each_tells_ray_of_its_share(slurm, tmp_path):
-    job = slurm("scaling", pretend=["ray", "projbench"], nodes=2)
-    job.communicate(timeout=60)
-    calls = (tmp_path / "calls").read_text().splitlines()
-    head, worker = (call for call in calls if call.startswith("ray start"))
-    assert "--head --port=20007" in head
-    assert all("--num-cpus=1 --num-gpus=3 --block" in call for call in (head, worker))
-    assert any(
-        call.startswith("projbench run") and call.endswith(":20007 scaling") for call in calls
-    )
-    assert (job.returncode, "ray stop" in calls) == (0, False)
+def test_every_documented_command_on_a_cluster_says_its_device():
+    job = yaml.safe_load((ROOT / "deploy" / "rayjob.yaml").read_text())["spec"]
+    lines = (ROOT / "docs" / "clusters.md").read_text().splitlines()
+    commands = [line for line in lines if re.search(r"(-- projbench run|run .*--address) ", line)]
+    assert len(commands) >= 3
+    assert all("--device " in command for command in [*commands, job["entrypoint"]])
+    assert job["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]["securityContext"]["fsGroup"]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from projbench import InputError, score
+from projbench.methods.adapters.comparable import describe_schedule
 from projbench.methods.base import Context
 from projbench.methods.registry import METHOD_NAMES, adapter_class
 from projbench.methods.variant import Variant
@@ -97,6 +98,7 @@ def test_cuml_tsne_is_told_not_to_override_its_settings(stand_ins):
         "learning_rate_method": "none",
         "n_neighbors": 120,
         "max_iter": 750,
+        "pre_momentum": 0.8,
         "learning_rate": 10_000,
     }
     assert expected.items() <= stand_ins[0].items()
@@ -125,6 +127,35 @@ def test_torchdr_is_passed_nothing_that_its_keyword_catch_all_would_swallow():
 
     passed = Variant.of("torchdr-umap").method.settings(Context(100, 5))
     assert passed.keys() <= inspect.signature(torchdr.UMAP).parameters.keys()
+
+
+def test_torchdr_lays_out_duplicate_rows_without_removing_them(digits):
+    rows = np.repeat(digits[0][:100], 3, axis=0)
+    layout = (
+        Variant.of("torchdr-umap[n_epochs=30]").method.build(Context(300, 64)).fit_transform(rows)
+    )
+    assert np.isfinite(layout).all()
+
+
+def test_the_recorded_schedules_are_what_the_libraries_run(digits, monkeypatch):
+    import openTSNE.tsne
+    from sklearn.manifold import _t_sne
+
+    def watch(owner, name, scale):
+        def watched(*arguments, **options):
+            phases.append((options["learning_rate"] * scale, options["momentum"]))
+            return original(*arguments, **options)
+
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, watched)
+
+    watch(_t_sne, "_gradient_descent", 4)
+    watch(openTSNE.tsne.gradient_descent, "__call__", 1)
+    for name in "sklearn-tsne", "opentsne":
+        phases, method, context = [], Variant.of(f"{name}[max_iter=260]").method, Context(240, 64)
+        (model := method.build(context)).fit_transform(digits[0][:240])
+        assert method.descent_schedule(context) == describe_schedule(*zip(*phases, strict=True))
+        assert model.kl_divergence_ > 0
 
 
 def test_umap_uses_its_newer_pipeline_unless_asked():

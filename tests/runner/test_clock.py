@@ -7,9 +7,9 @@ import psutil
 import pytest
 import torch
 
-from projbench.runner import clock, hardware
-from projbench.runner.protocol import ClockStarts
-from projbench.runner.usage import Usage
+from projbench.runner import clock, hardware, resources
+from projbench.runner.protocol import ClockStarts, Cost, describe_error
+from projbench.runner.usage import TorchMemory, Usage, own_gpu_bytes
 
 ROWS = np.ones((1000, 250), np.float32)  # 1 MB
 
@@ -72,6 +72,34 @@ def test_both_clock_reads_wait_for_the_device(monkeypatch):
     monkeypatch.setattr(clock, "card", lambda: SimpleNamespace(synchronize=synchronize))
     seconds, _, _ = clock.stopwatch(lambda _: queued.append(0.1), ROWS, "cuda")
     assert 0.1 <= seconds < 0.5
+
+
+def test_other_processes_on_the_card_are_not_counted():
+    ours, other = (SimpleNamespace(pid=pid, usedGpuMemory=pid * 100) for pid in (1, 2))
+    assert own_gpu_bytes([other, ours], 1, card=900) == 100
+    # In a container our own number is not in the list.
+    assert [own_gpu_bytes(listed, 7, card=900) for listed in ([ours], [ours, other])] == [900, 0]
+
+
+def test_what_torch_has_only_reserved_is_not_counted(monkeypatch):
+    readings = [TorchMemory(10, 510, 20, 820), TorchMemory(10, 10, 20, 20)]
+    monkeypatch.setattr(clock, "release_memory", lambda _: readings.pop())
+    cost, _ = clock.measure(lambda: len, ROWS.copy(), "cpu", lambda _: Cost(gpu_bytes=830))
+    assert cost.gpu_bytes == 500 + 30
+
+
+@pytest.mark.parametrize("text", ["CUBLAS_STATUS_ALLOC_FAILED", "cuFFT error: CUFFT_ALLOC_FAILED"])
+def test_a_failed_allocation_is_running_out_of_memory(text):
+    assert describe_error(RuntimeError(text)).status == "out_of_memory"
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that finds no GPU")
+def test_a_card_that_torch_cannot_use_is_not_counted_and_the_run_says_why(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(resources, "_driver_version", lambda: "470.1")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert resources._usable_gpus() == 0
+    assert ("driver 470.1" if torch.version.cuda else "has no CUDA") in resources.unusable_gpu()
 
 
 @pytest.mark.gpu

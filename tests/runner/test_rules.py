@@ -303,6 +303,13 @@ def test_10_what_cannot_run_is_skipped_with_its_reason(bench, tmp_path):
     assert np.isnan(table.loc["pca", "neighborhood_hit"])
 
 
+@pytest.mark.slow
+def test_11_a_tsne_records_its_schedule_and_the_loss_that_it_reached(bench):
+    row = bench("tsne", sizes=[240], metrics=["stress"]).iloc[0]
+    assert row["schedule"] == "rate 20 then 240; momentum 0.8 then 0.8"
+    assert 0 < row["kl_divergence"] < 1
+
+
 def test_12_repeats_are_interleaved_and_each_method_keeps_its_process(bench, tmp_path):
     other = tmp_path / "other.py"
     other.write_text(SPIES.read_text())

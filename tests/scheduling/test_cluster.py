@@ -102,7 +102,7 @@ def test_a_lost_nodes_trials_run_again_elsewhere_and_none_twice(cluster, on_clus
         spy("First", seconds=1), sizes=[100, 200], resources={"spot": 1}, observer=watch
     )
     assert watch.ended == [100, 200]
-    assert table["node"].tolist() == [node.node_id[:12] for node in nodes]
+    assert table["node"].tolist() == [node.node_id for node in nodes]
     assert table["trustworthiness"].notna().all()
 
 
@@ -215,21 +215,6 @@ def test_shards_spread_over_nodes_and_outlive_one(cluster, on_cluster):
     assert table["status"].tolist() == ["ok", "failed"]
     assert "no set of 3 x 1 CPU, 1 shard came" in table["message"][1]
     assert watch.ended == [200, 200]
-
-
-def test_a_gpu_that_an_autoscaler_can_add_is_waited_for(cluster, on_cluster):
-    from ray._raylet import GcsClient
-    from ray.core.generated.autoscaler_pb2 import ClusterConfig
-
-    def announce(*groups):
-        config = ClusterConfig(node_group_configs=groups)
-        GcsClient(address=cluster.address).report_cluster_config(config.SerializeToString())
-
-    announce({"name": "gpu", "resources": {"CPU": 1, "GPU": 1}, "max_count": 2})
-    table = on_cluster("ae", queue_timeout=1)
-    announce()
-    assert (table["device"][0], table["status"][0]) == ("cuda", "failed")
-    assert "1 GPU came within 1 s" in table["message"][0]
 
 
 def test_a_ray_job_joins_its_cluster_and_keeps_results_outside_its_working_folder(

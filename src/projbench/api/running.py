@@ -19,16 +19,15 @@ from projbench.analysis.probes import describe_case
 from projbench.data.catalogue import Given, load_dataset
 from projbench.data.dataset import Dataset, fingerprint
 from projbench.data.split import growable, only_rows
-from projbench.errors import InputError
 from projbench.methods.variant import Variant
 from projbench.overwriting import refuse_overwriting
 from projbench.results.store import Store, scorings
 from projbench.results.table import load_results, write_tables
 from projbench.runner.chain import ChainTask
-from projbench.runner.resources import local_node
 from projbench.scheduling import cluster
+from projbench.scheduling.capacity import Capacity, cluster_capacity, local_capacity
 from projbench.scheduling.observer import Observer
-from projbench.scheduling.planning import Capacity, ChainPlan, plan_chain
+from projbench.scheduling.planning import ChainPlan, plan_chain
 from projbench.scheduling.staleness import Staleness, scoring_id
 from projbench.scheduling.variants import resolve
 from projbench.suite.loading import load_suite, suite_file
@@ -111,11 +110,23 @@ def run(
         embedded = address is None and not cluster.already_connected()
         if not embedded:
             stack.enter_context(cluster.connected(address))
-        variants = _resolve_variants(chosen, objects, embedded, dry_run, observer)
+        specs = [replace(spec, given=objects.get(spec.target)) for spec in chosen.specs()]
+        for spec in (spec for spec in specs if spec.requires):
+            observer.note(f"{spec.label}: preparing an environment with {' '.join(spec.requires)}")
+        variants = [resolve(spec, embedded, not dry_run) for spec in specs]
         if not dry_run:
             _guard_inputs(store, datasets, variants, suite_file(suite))
             stack.enter_context(store.owned())
-        plan = _plan(chosen, variants, datasets, store, embedded, observer)
+        if embedded:
+            capacity = local_capacity(chosen, observer)
+        else:
+            earlier = store.manifest().get("threads") if store.exists() else None
+            capacity = cluster_capacity(chosen, variants, earlier, not dry_run, observer)
+            # A worker that has come meanwhile may have the library.
+            variants = [
+                resolve(s, False) if v.unknown else v for s, v in zip(specs, variants, strict=True)
+            ]
+        plan = _plan(chosen, variants, datasets, store, capacity, observer)
         if dry_run:
             from projbench.api.dry_run import plan_table
 
@@ -147,7 +158,6 @@ class _Plan:
     suite: Suite
     datasets: dict[str, Dataset]
     capacity: Capacity
-    threads: int
     chains: list[ChainPlan]
     cases: list[Case]
 
@@ -182,19 +192,6 @@ def _load_datasets(
     return datasets
 
 
-def _resolve_variants(
-    suite: Suite, objects: dict[str, Any], embedded: bool, dry_run: bool, observer: Observer
-) -> list[Variant]:
-    variants = []
-    for spec in suite.specs():
-        if spec.requires:
-            observer.note(f"{spec.label}: preparing an environment with {' '.join(spec.requires)}")
-        variants.append(
-            resolve(replace(spec, given=objects.get(spec.target)), embedded, not dry_run)
-        )
-    return variants
-
-
 def _guard_inputs(
     store: Store, datasets: dict[str, Dataset], variants: list[Variant], suite: Path | None
 ) -> None:
@@ -213,22 +210,16 @@ def _plan(
     variants: list[Variant],
     datasets: dict[str, Dataset],
     store: Store,
-    embedded: bool,
+    capacity: Capacity,
     observer: Observer,
 ) -> _Plan:
-    nodes = [local_node()] if embedded else cluster.live_nodes() + cluster.possible_nodes()
-    capacity = Capacity(nodes, embedded)
-    threads = suite.threads or cluster.default_threads(nodes, max(suite.workers, default=1))
-    if embedded and threads > nodes[0].cpus:
-        raise InputError(f"--threads is {threads}, but this machine has {nodes[0].cpus} cores.")
-    if embedded and (suite.resources or suite.accelerator):
-        raise InputError("resources and accelerator choose a cluster's nodes; give its --address.")
+    threads = capacity.threads
     if cases := probe_cases(suite, list(datasets.values())):
         datasets = {case.data.name: case.data for case in cases}
         chains = expand_probes(suite, variants, cases, threads, capacity.gpus)
     else:
         chains = expand(suite, variants, list(datasets.values()), threads, capacity.gpus)
-    staleness = Staleness(store, embedded)
+    staleness = Staleness(store, capacity.machine is not None)
     common = (
         suite.timeout,
         capacity.memory(suite),
@@ -245,7 +236,7 @@ def _plan(
         )
         for task in tasks
     ]
-    return _Plan(suite, datasets, capacity, threads, plans, cases)
+    return _Plan(suite, datasets, capacity, plans, cases)
 
 
 def _store_plan(plan: _Plan, store: Store, source: Path | None) -> bool:
@@ -255,6 +246,7 @@ def _store_plan(plan: _Plan, store: Store, source: Path | None) -> bool:
         "suite": suite,
         "suite_file": store.suite_name(suite, source),
         "scoring": scoring_id(plan.suite),
+        "threads": None if plan.capacity.waiting_since else plan.capacity.threads,
         "folder": os.path.relpath(store.folder),
         "datasets": {
             name: {"rows": data.size, "note": data.note, "image_side": data.image_side}
@@ -305,7 +297,7 @@ def _execute(plan: _Plan, store: Store, observer: Observer) -> bool:
     with cluster.connected(None):
         from projbench.scheduling.sweep import Sweep
 
-        sweep = Sweep(plan.suite, datasets, plan.threads, store, observer)
+        sweep = Sweep(plan.suite, datasets, plan.capacity, store, observer)
         sweep.unscored |= unscored
         sweep.measure(tasks)
         on_gpu = any(chain.task.chain.device == "cuda" for chain in plan.chains)

@@ -65,6 +65,10 @@ class Method:
         seed_globally(context.seed, context.device)
         return self.build(context)
 
+    def descent_schedule(self, context: Context) -> str:
+        """What it really does, where one set of parameters gives libraries different work."""
+        return ""
+
     def supervised(self) -> bool:
         return False
 

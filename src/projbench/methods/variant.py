@@ -136,6 +136,12 @@ class Variant:
         return replace(self, requested=self.requested | params, method=replace(method, **changes))
 
     @property
+    def unknown(self) -> bool:
+        """Whether it is a class that nothing has been able to import yet."""
+        failed = self.environment and self.environment.problem
+        return isinstance(self.method, Custom) and bool(self.method.info.missing) and not failed
+
+    @property
     def hidden_class(self) -> str | None:
         """A user's class, if it goes by another name."""
         found = self.method.user_class.name if isinstance(self.method, Custom) else None

@@ -61,6 +61,7 @@ def write_report(
         "published": provenance.beside_published(published),
         "probes": probe_table(probes),
         "diffusion": provenance.diffusion(measured),
+        "schedules": provenance.schedules(measured),
         "problems": provenance.problems(table),
         "provenance": provenance.facts(ok, stores),
     }

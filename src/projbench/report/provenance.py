@@ -116,6 +116,17 @@ def beside_published(published: pd.DataFrame) -> Table:
     return Table("published", [*headings, "Ours", "Difference"], rows, [3, 6, 7, 8])
 
 
+def schedules(table: pd.DataFrame) -> Table:
+    tsne = table[table["schedule"] != ""]
+    largest = tsne["n_samples"] == tsne.groupby(["dataset", "curve"])["n_samples"].transform("max")
+    cells = tsne[largest].groupby(["dataset", "curve", "n_samples", "schedule"], sort=False)
+    rows = [
+        [data, curve, f"{size:,}", schedule, score_text(loss)]
+        for (data, curve, size, schedule), loss in cells["kl_divergence"].median().items()
+    ]
+    return Table("schedules", ["Data", "Method", "Rows", "Schedule", "KL divergence"], rows, [2, 4])
+
+
 def diffusion(table: pd.DataFrame) -> Table:
     rows = [
         [*row[:3], f"{row.n_samples:,}", *map(score_text, row[4:])]

@@ -46,6 +46,8 @@ class TrialRecord:
     streamed_s: float | None = None  # projecting the shards, with their loading
     probe: str = ""
     epochs: int | None = None
+    schedule: str = ""  # a t-SNE's rates and momenta, early and late
+    kl_divergence: float | None = None  # as the method itself reports it
     recipe: str | None = None
     supervised: bool = False
     n_real: int  # the rest were grown

@@ -197,7 +197,7 @@ def _finished(
     record = replace(
         record,
         message=assessed.problem,
-        params=projected.params,
+        **projected.facts,
         warmup_s=projected.warmup_seconds,
         setup_s=setup.seconds,
         project_s=cost.seconds,

@@ -37,10 +37,10 @@ def measure(
 ) -> tuple[Cost, Any]:
     """Time ``ready()(rows)``; ``ready`` runs outside the clock. ``rows`` may be written to."""
     pristine = rows.copy() if rows.nbytes <= _LARGEST_COPY else None
-    references, (torch_before, _) = sys.getrefcount(rows), release_memory(device)
+    references, before = sys.getrefcount(rows), release_memory(device)
     notify(ClockStarts(card().uuid if device == "cuda" else ""))
     wall, cpu, result = stopwatch(ready(), rows, device)
-    torch_after, torch_peak = release_memory(device)
+    after = release_memory(device)
     seen: Cost = notify(ClockStopped())
     keeps_input = sys.getrefcount(rows) > references
     walls, cpus = [wall], [cpu]
@@ -49,13 +49,14 @@ def measure(
         wall, cpu, result = stopwatch(ready(), rows, device)
         walls.append(wall)
         cpus.append(cpu)
+    # On the GPU: torch's tensors exactly, and whatever the driver saw beyond torch's reserve.
     cost = Cost(
         statistics.median(walls),
         statistics.median(cpus) + seen.cpu_seconds,
         seen.host_bytes + rows.nbytes,
-        max(seen.gpu_bytes, torch_peak - torch_before),
+        after.peak - before.held + max(0, seen.gpu_bytes - after.reserved_peak + before.reserved),
         seen.host_kept + rows.nbytes * keeps_input,
-        max(seen.gpu_kept, torch_after - torch_before),
+        after.held - before.held + max(0, seen.gpu_kept - after.reserved + before.reserved),
         len(walls),
     )
     return cost, result

@@ -5,6 +5,7 @@ import platform
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from projbench.runner.protocol import TrialError
@@ -23,6 +24,18 @@ def cpu_model() -> str:
 
 def describe(device: str) -> str:
     return f"{card().name} with {cpu_model()}" if device == "cuda" else cpu_model()
+
+
+def torch_problem(torch: Any, driver: str = "this driver") -> str | None:
+    """Counting cards is not enough: torch counts one whose driver is too old for it."""
+    if torch.cuda.is_available():
+        return None
+    if not torch.version.cuda:
+        return f"torch {torch.__version__} has no CUDA: install a CUDA build"
+    return (
+        f"torch {torch.__version__} needs CUDA {torch.version.cuda}, which {driver} does not give "
+        "it: update the driver, or install torch for an older CUDA"
+    )
 
 
 class Card:

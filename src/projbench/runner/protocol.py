@@ -12,7 +12,9 @@ from projbench.methods.base import Context
 from projbench.methods.variant import Variant
 from projbench.results.record import Status
 
-OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|bad_alloc|memoryallocation", re.I)
+OUT_OF_MEMORY = re.compile(
+    "out of memory|can't allocate memory|bad_alloc|alloc_failed|memoryallocation", re.I
+)
 
 type Hashes = dict[str, str]  # by file name
 
@@ -91,7 +93,7 @@ class Projected(NamedTuple):
     cost: Cost
     layout: np.ndarray
     labels: np.ndarray | None
-    params: dict[str, Any]
+    facts: dict[str, Any]  # fields of the record that depend on the size
     warmup_seconds: float
     streamed_seconds: float | None = None  # of all its shards, with their loading
 

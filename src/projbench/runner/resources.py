@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from projbench.cgroups import cpu_quota, total_memory
+from projbench.runner.hardware import torch_problem
 
 # Every process of a host sees the same file here, even across containers with nothing else shared.
 _HOST_WIDE_FILES = Path("/proc/self/ns/time"), Path("/proc/self/ns/user")
@@ -80,7 +81,7 @@ class Node(NamedTuple):
     """A machine's resources, under Ray's names."""
 
     resources: dict[str, float]
-    most: int = 1  # how many an autoscaler may start; negative for no limit
+    id: str = ""
 
     @property
     def cpus(self) -> int:
@@ -104,13 +105,27 @@ def local_node() -> Node:
 
 
 def _usable_gpus() -> int:
-    """Asks the driver first, so that a machine without one never waits for torch to load."""
-    import pynvml
-
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError:
+    if not _driver_version() or unusable_gpu():
         return 0
     import torch
 
     return torch.cuda.device_count()
+
+
+def unusable_gpu() -> str | None:
+    """Why torch cannot use a GPU that the driver shows. Without one, torch is never loaded."""
+    if not (driver := _driver_version()) or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    import torch
+
+    return torch_problem(torch, f"driver {driver}")
+
+
+@cache
+def _driver_version() -> str:
+    import pynvml
+
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        return pynvml.nvmlSystemGetDriverVersion()
+    return ""

@@ -59,7 +59,7 @@ def sharded_events(job: Job, workers: int, shard_rows: int, advance: Advance) ->
         layout = np.concatenate([shard.layout for shard in done])
         labels = None if done[0].labels is None else np.concatenate([s.labels for s in done])
         warmup = max(shard.warmup_seconds for shard in done)
-        yield Projected(total, layout, labels, done[0].params, warmup, time.perf_counter() - start)
+        yield Projected(total, layout, labels, done[0].facts, warmup, time.perf_counter() - start)
         assessed, totals = (yield from until(Assessed)), Counter[str]()
         for each in assessed:
             totals.update(each.totals)

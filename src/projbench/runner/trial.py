@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from math import isfinite
+from numbers import Real
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -66,8 +68,8 @@ def _load_method(job: Job) -> Ready:
             remedy = "add its package to requires" if variant.environment else method.remedy
             reason = f"{variant.name} cannot load ({error}): {remedy}"
             raise TrialError("skipped", reason) from error
-    if cuda and (torch := sys.modules.get("torch")) and not torch.cuda.is_available():
-        raise TrialError("skipped", f"torch {torch.__version__} has no CUDA: install a CUDA build")
+    if cuda and "torch" in sys.modules and (reason := hardware.torch_problem(sys.modules["torch"])):
+        raise TrialError("skipped", reason)
     versions = method.versions() | (variant.environment.versions() if variant.environment else {})
     versions["python"] = sys.version.split()[0]
     return Ready(hardware.describe(job.context.device), hardware.cpu_model(), gpu, versions)
@@ -101,14 +103,19 @@ def _project(job: Job, notify: Notify, trained: Any, shard: Load) -> np.ndarray:
 
     def make_call(*labels: np.ndarray) -> Callable[[np.ndarray], Any]:
         if trained is not None:
-            return lambda rows: on_host(trained.transform(rows))
+            return lambda rows: (on_host(trained.transform(rows)), None)
         estimator = method.seeded(context)
-        return lambda rows: on_host(estimator.fit_transform(rows, *labels))
+        return lambda rows: (on_host(estimator.fit_transform(rows, *labels)), estimator)
 
-    cost, layout, _, labels = _timed(job, notify, shard, make_call, trained)
-    layout = checked_layout(layout, size)
+    cost, (layout, estimator), _, labels = _timed(job, notify, shard, make_call, trained)
+    layout, loss = checked_layout(layout, size), getattr(estimator, "kl_divergence_", None)
+    facts: dict[str, Any] = {
+        "params": method.settings(context),
+        "schedule": method.descent_schedule(context),
+    }
+    facts["kl_divergence"] = float(loss) if isinstance(loss, Real) and isfinite(loss) else None
     warmup_seconds = warmup.seconds[job.variant.label]
-    notify(Projected(cost, layout, labels, method.settings(context), warmup_seconds))
+    notify(Projected(cost, layout, labels, facts, warmup_seconds))
     return layout
 
 

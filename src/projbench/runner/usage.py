@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -16,26 +17,34 @@ from projbench.runner.protocol import Cost
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
 
 
-def release_memory(device: str) -> tuple[int, int]:
-    """In the measured process: freed memory that an allocator keeps would hide later growth.
+class TorchMemory(NamedTuple):
+    """Bytes on the GPU: now, and at their most since the last reading."""
 
-    Returns the bytes that torch holds on the GPU, and its peak since the last call.
-    """
+    held: int = 0
+    peak: int = 0
+    reserved: int = 0  # the driver sees these two, which include what no tensor uses
+    reserved_peak: int = 0
+
+
+def release_memory(device: str) -> TorchMemory:
+    """In the measured process: freed memory that an allocator keeps would hide later growth."""
     gc.collect()
     _trim(0)
     if device != "cuda" or not (torch := sys.modules.get("torch")):
-        return 0, 0
-    torch.cuda.empty_cache()
-    held, peak = torch.cuda.memory_allocated(), torch.cuda.max_memory_allocated()
-    torch.cuda.reset_peak_memory_stats()
-    return held, peak
+        return TorchMemory()
+    cuda = torch.cuda
+    cuda.empty_cache()
+    allocated = cuda.memory_allocated(), cuda.max_memory_allocated()
+    reading = TorchMemory(*allocated, cuda.memory_reserved(), cuda.max_memory_reserved())
+    cuda.reset_peak_memory_stats()
+    return reading
 
 
 class Usage:
     """Growth from now on, of a process and of the others in the session that it leads."""
 
     def __init__(self, process: psutil.Process, gpu: str = "") -> None:
-        self._process, self._gpu_used = process, _gpu_reader(gpu)
+        self._process, self._gpu_used = process, _gpu_reader(gpu, process.pid)
         self._status: Path | None = None
         with suppress(OSError):  # Linux keeps the peak for free, once it is reset
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")
@@ -87,13 +96,24 @@ def session_members(leader: int) -> Iterator[psutil.Process]:
                 yield psutil.Process(pid)
 
 
-def _gpu_reader(uuid: str) -> Callable[[], int]:
+def own_gpu_bytes(processes: list[Any], pid: int, card: int) -> int:
+    """Of NVML's list of a card's processes, which inside a container has the host's numbers."""
+    if own := [each.usedGpuMemory or 0 for each in processes if each.pid == pid]:
+        return max(own)
+    return card if len(processes) <= 1 else 0
+
+
+def _gpu_reader(uuid: str, pid: int) -> Callable[[], int]:
+    def read() -> int:
+        processes = pynvml.nvmlDeviceGetComputeRunningProcesses(handle)
+        return own_gpu_bytes(processes, pid, pynvml.nvmlDeviceGetMemoryInfo(handle).used)
+
     if uuid:
         import pynvml
 
         with suppress(pynvml.NVMLError):  # it does not answer for a MIG slice
             pynvml.nvmlInit()
             handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}")
-            pynvml.nvmlDeviceGetMemoryInfo(handle)
-            return lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used
+            if read():  # or it is hidden among other processes, which may leave at any time
+                return read
     return lambda: 0

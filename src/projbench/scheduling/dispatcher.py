@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
@@ -14,30 +14,13 @@ from ray.util.scheduling_strategies import (
 )
 
 from projbench.runner.protocol import TrialError
-from projbench.runner.resources import Node
-from projbench.scheduling.cluster import live_nodes, possible_nodes, room_among
+from projbench.scheduling.capacity import Capacity
+from projbench.scheduling.cluster import Request, live_nodes
+from projbench.scheduling.demand import Demand
 
 _POLL_SECONDS = 0.5
 _MOST_RUNNING = 2000
 _RETRIES = 2
-_GRACE_SECONDS = 60  # for a node that no autoscaler has promised: someone may be starting it
-
-
-class Request(NamedTuple):
-    """Ray's resources for one worker, and how many workers must have them at the same time."""
-
-    resources: tuple[tuple[str, float], ...]
-    workers: int = 1
-
-    def room_among(self, nodes: list[Node]) -> int:
-        return room_among(nodes, dict(self.resources)) // self.workers
-
-    def __str__(self) -> str:
-        needs = ", ".join(
-            f"a {name.partition(':')[2]}" if ":" in name else f"{need:g} {name}"
-            for name, need in self.resources
-        )
-        return f"node with {needs}" if self.workers == 1 else f"set of {self.workers} x {needs}"
 
 
 class Work:
@@ -75,16 +58,20 @@ class _Queue:
     most_memory: float = 0  # that a worker can be granted
     unschedulable_since: float | None = None
     refusal: TrialError | None = None
+    demand: Demand = field(default_factory=Demand)
 
 
 class Dispatcher:
-    def __init__(self, queue_timeout: float, on_waiting: Callable[[str], None]) -> None:
-        self._queue_timeout, self._on_waiting = queue_timeout, on_waiting
+    def __init__(
+        self, capacity: Capacity, queue_timeout: float, on_waiting: Callable[[str], None]
+    ) -> None:
+        self._capacity, self._queue_timeout, self._on_waiting = capacity, queue_timeout, on_waiting
         self._queues: dict[Request, _Queue] = {}
         self._surveyed = 0.0
 
     def add(self, work: Work, first: bool = False) -> None:
-        queue = self._queues.setdefault(work.request, _Queue())
+        since = self._capacity.waiting_since
+        queue = self._queues.setdefault(work.request, _Queue(unschedulable_since=since))
         (queue.waiting.appendleft if first else queue.waiting.append)(work)
         if not queue.window:
             self._surveyed = 0.0
@@ -102,6 +89,7 @@ class Dispatcher:
                         self._receive(streams[stream], stream)
         finally:
             for queue in list(self._queues.values()):
+                queue.demand.withdraw()
                 self._withdraw(queue)
 
     def _fill(self, queue: _Queue) -> None:
@@ -113,15 +101,13 @@ class Dispatcher:
             work, group = queue.waiting.popleft(), None
             # An estimate must not leave a trial waiting for a node that does not exist.
             memory = int(min(work.memory, queue.most_memory))
-            needs = dict(work.request.resources) | {"memory": memory}
-            options: dict[str, Any] = {}
+            options = work.request.options() | {"memory": memory}
             if work.sharded:  # all at once or none, so that two cannot deadlock
+                needs = dict(work.request.resources) | {"memory": memory}
                 group = ray.util.placement_group([dict(needs) for _ in range(work.request.workers)])
                 options["scheduling_strategy"] = PlacementGroupSchedulingStrategy(group, 0)
             elif work.node:
                 options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(work.node, True)
-            options |= {"num_cpus": needs.pop("CPU"), "num_gpus": needs.pop("GPU", 0)}
-            options |= {"memory": needs.pop("memory"), "resources": needs}
             queue.running[work.submit(options)] = work, group
 
     def _receive(self, queue: _Queue, stream: Any) -> None:
@@ -155,11 +141,13 @@ class Dispatcher:
     def _survey(self) -> None:
         """Size each queue to the cluster, and hold one that no node can take to a deadline."""
         self._surveyed = now = time.monotonic()
-        live, possible, waiting = live_nodes(), possible_nodes(), ""
+        live, waiting = live_nodes(), ""
         for request, queue in self._queues.items():
-            # What an autoscaler could serve is submitted too, which is how it learns of the need.
-            room, promised = request.room_among(live), request.room_among(possible)
-            queue.window = min(_MOST_RUNNING, max(1, room, promised))
+            room = request.room_among(live)
+            queue.window = min(_MOST_RUNNING, max(1, room))
+            if not self._capacity.machine:
+                beyond = len(queue.waiting) + len(queue.running) - queue.window
+                queue.demand.show(request, max(0, beyond), live)
             fitting = (node for node in live if node.room_for(dict(request.resources)))
             most = max((node.resources.get("memory", 0) for node in fitting), default=0)
             most, before = most / request.workers, queue.most_memory
@@ -170,11 +158,11 @@ class Dispatcher:
                 queue.unschedulable_since, queue.refusal = None, None if room else queue.refusal
                 continue
             queue.unschedulable_since = queue.unschedulable_since or now
-            promised = request.room_among(live + possible)
-            patience = self._queue_timeout if promised else min(self._queue_timeout, _GRACE_SECONDS)
-            waiting = f"Waiting up to {patience:g} s for a {request}"
-            if now - queue.unschedulable_since > patience:
-                reason = f"no {request} came within {patience:g} s: add one, or ask for less"
+            waiting = f"Waiting up to {self._queue_timeout:g} s for a {request}"
+            if now - queue.unschedulable_since > self._queue_timeout:
+                reason = (
+                    f"no {request} came within {self._queue_timeout:g} s: add one, or ask for less"
+                )
                 queue.refusal = TrialError("failed", reason)
                 self._withdraw(queue)
         self._on_waiting(waiting)

@@ -8,24 +8,9 @@ from projbench.errors import InputError
 from projbench.results.record import TrialRecord
 from projbench.results.store import Store
 from projbench.runner.chain import ChainTask, too_large
-from projbench.runner.resources import Node
+from projbench.scheduling.capacity import Capacity
 from projbench.scheduling.staleness import Staleness
 from projbench.suite.schema import Suite
-
-
-@dataclass(frozen=True)
-class Capacity:
-    nodes: list[Node]  # live ones, and kinds that an autoscaler may add
-    embedded: bool  # this machine is all there will be
-
-    @property
-    def gpus(self) -> bool:
-        return any(node.gpus for node in self.nodes)
-
-    def memory(self, suite: Suite) -> float:
-        """Ray's figure for a node leaves out its object store, so a cluster's is not relied on."""
-        machine = self.nodes[0].resources["memory"] if self.embedded else 1e15
-        return min(machine, (suite.memory_limit_gb or 1e6) * 1e9)
 
 
 @dataclass(frozen=True)
@@ -104,7 +89,7 @@ def _obstacle(
 ) -> str | None:
     chain, variant = task.chain, task.chain.variant
     # A cluster's workers may have libraries that this machine lacks; they check for themselves.
-    if capacity.embedded and not variant.environment and (reason := variant.method.unavailable()):
+    if capacity.machine and not variant.environment and (reason := variant.method.unavailable()):
         return reason
     if reason := variant.skip_reason(chain.context(size)):
         return reason
@@ -112,20 +97,20 @@ def _obstacle(
         asked = variant.requested.get("device", suite.device)
         if asked == "cpu":
             return f"{variant.name} runs only on a GPU: leave out --device cpu"
-        if not capacity.gpus and (capacity.embedded or asked == "auto"):
+        if not capacity.gpus and (capacity.machine or asked == "auto"):
             return (
                 "there is no GPU that torch can use: use a CUDA machine, or join one with --address"
             )
     needed, workers = chain.bytes_needed(size, data.dtype.itemsize), chain.workers or 1
     if workers > size // 2:
         return f"{size:,} rows are too few to share among {workers} workers"
-    if capacity.embedded and workers > 1:
+    if capacity.machine and workers > 1:
         request = {"CPU": float(chain.threads)} | ({"GPU": 1.0} if chain.device == "cuda" else {})
-        if (room := capacity.nodes[0].room_for(request)) < workers:
+        if (room := capacity.machine.room_for(request)) < workers:
             return (
                 f"this machine has room for {room} of {workers} workers: "
                 "lower --threads, or join a cluster with --address"
             )
-        if workers * needed > (machine := capacity.nodes[0].resources["memory"]):
+        if workers * needed > (machine := capacity.machine.resources["memory"]):
             return too_large(workers * needed, machine)
     return too_large(needed, task.memory) if needed > task.memory else None

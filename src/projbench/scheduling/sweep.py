@@ -15,8 +15,9 @@ from projbench.runner.chain import ChainTask, Finished
 from projbench.runner.protocol import Imported, Phase, Prepared, TrialError
 from projbench.runner.scoring import Group
 from projbench.scheduling import tasks
-from projbench.scheduling.cluster import default_threads, live_nodes, possible_nodes
-from projbench.scheduling.dispatcher import Dispatcher, Request, Work
+from projbench.scheduling.capacity import Capacity, default_threads
+from projbench.scheduling.cluster import Request, live_nodes
+from projbench.scheduling.dispatcher import Dispatcher, Work
 from projbench.scheduling.observer import Observer
 from projbench.scheduling.ordering import interleaved, versions_of_one
 from projbench.scheduling.planning import after_limit
@@ -37,24 +38,24 @@ class Sweep:
         self,
         suite: Suite,
         datasets: dict[str, Dataset],
-        threads: int,
+        capacity: Capacity,
         store: Store,
         observer: Observer,
     ) -> None:
         self.suite, self.datasets, self.store, self.observer = suite, datasets, store, observer
-        self.threads, self.scoring = threads, scoring_id(suite)
+        self.threads, self.scoring = capacity.threads, scoring_id(suite)
+        self._parallel = not capacity.machine or capacity.machine.cpus >= 2 * self.threads
         self.scorer = self.scoring  # a process that served another may hold an older metric
         self.unscored: Unscored = defaultdict(list)
         self.running: dict[str, set[_ChainWork]] = defaultdict(set)  # by node
-        self.dispatcher = Dispatcher(suite.queue_timeout, observer.waiting)
+        self.dispatcher = Dispatcher(capacity, suite.queue_timeout, observer.waiting)
         # Put once, so that a data set crosses to each node once.
         self.data_refs = {name: ray.put(data) for name, data in datasets.items()}
 
     def measure(self, chains: Iterable[ChainTask]) -> None:
-        parallel = self.request(self.threads, False).room_among(live_nodes() + possible_nodes()) > 1
         sharers: dict[str, _ChainWork] = {}
         versions: dict[object, _ChainWork] = {}
-        for task in interleaved(chains, parallel):
+        for task in interleaved(chains, self._parallel):
             if task.chain.variant.target == "tsne" and not task.chain.variant.environment:
                 self.scorer = task.code  # its process has loaded what scoring needs
             work, key = _ChainWork(self, task), task.chain.shared_key
@@ -73,19 +74,11 @@ class Sweep:
         self.observer.scoring(sum(map(len, self.unscored.values())))
         threads = self.threads
         if self.suite.workers:  # they split the cores among them, which scoring need not do
-            whole_share = default_threads(live_nodes() + possible_nodes())
+            whole_share = default_threads(live_nodes())
             threads = max(threads, min(threads * max(self.suite.workers), whole_share))
         for batch in self._batches():
             self.dispatcher.add(_ScoreWork(self, batch, tasks.Claim(threads, cuda)))
         self.dispatcher.run()
-
-    def request(self, threads: int, cuda: bool, workers: int = 1) -> Request:
-        request: dict[str, float] = {"CPU": threads, **self.suite.resources}
-        if cuda:
-            request["GPU"] = 1
-            if self.suite.accelerator:
-                request[f"accelerator_type:{self.suite.accelerator}"] = 0.001
-        return Request(tuple(request.items()), workers)
 
     def _batches(self) -> Iterator[list[tuple[ScoredRows, tuple[str, ...]]]]:
         batch: list[tuple[ScoredRows, tuple[str, ...]]] = []
@@ -105,7 +98,7 @@ class _ChainWork(Work):
     def __init__(self, sweep: Sweep, task: ChainTask) -> None:
         self._sweep, self.task, chain = sweep, task, task.chain  # it shrinks as trials are stored
         self._data, self._cuda = sweep.datasets[chain.dataset], chain.device == "cuda"
-        self.request = sweep.request(sweep.threads, self._cuda, chain.workers or 1)
+        self.request = Request.of(sweep.suite, sweep.threads, self._cuda, chain.workers or 1)
         self.memory = chain.bytes_needed(task.sizes[-1], self._data.dtype.itemsize)
         self.sharded, self._imports, self._placed, self._concurrent = bool(chain.workers), "", "", 0
         self.sharers: list[_ChainWork] = []  # they wait for its teacher's layout or clustering
@@ -160,7 +153,7 @@ class _ChainWork(Work):
     def _store(self, event: Finished) -> None:
         sweep, record = self._sweep, event.record
         record.node, record.given_files = (
-            self._placed[:12],
+            self._placed,
             without_outputs(self.task.given_files or {}),
         )
         if record.status == "ok":
@@ -191,7 +184,7 @@ class _ScoreWork(Work):
         self, sweep: Sweep, groups: list[tuple[ScoredRows, tuple[str, ...]]], claim: tasks.Claim
     ) -> None:
         self._sweep, self._groups, self._claim = sweep, groups, claim
-        self.request = sweep.request(claim.threads, claim.cuda)
+        self.request = Request.of(sweep.suite, claim.threads, claim.cuda)
 
     @property
     def left(self) -> int:

@@ -102,7 +102,7 @@ class TSNE(TSNESettings, Projection):
                 del rows, indices, distances
             with self._stage("descent", device):
                 points = start[order]
-                descend(points, affinities, self._phases(len(points)), self.momentum)
+                descend(points, affinities, self.phases(len(points)), self.momentum)
                 self.kl_divergence_ = kl_divergence(points, affinities)
                 self.embedding_ = points[order.argsort()].cpu().numpy()
             self.n_iter_ = self.max_iter
@@ -135,13 +135,3 @@ class TSNE(TSNESettings, Projection):
         if self.metric == "cosine":
             return unit_rows(dense(check_matrix(rows, "X", "cosine").matrix))
         return dense(rows)
-
-    def _phases(self, size: int) -> list[tuple[int, float, float]]:
-        early = min(self.early_exaggeration_iter, self.max_iter)
-        return [
-            (steps, factor, size / factor if self.learning_rate == "auto" else self.learning_rate)
-            for steps, factor in [
-                (early, self.early_exaggeration),
-                (self.max_iter - early, self.exaggeration),
-            ]
-        ]

@@ -24,6 +24,17 @@ class TSNESettings:
     metric: Literal["euclidean", "cosine"] = "euclidean"
     neighbors: Literal["auto", "exact", "approximate"] = "auto"
 
+    def phases(self, size: int) -> list[tuple[int, float, float]]:
+        """The steps, exaggeration and learning rate of the early phase and the late one."""
+        early = min(self.early_exaggeration_iter, self.max_iter)
+        return [
+            (steps, factor, size / factor if self.learning_rate == "auto" else self.learning_rate)
+            for steps, factor in [
+                (early, self.early_exaggeration),
+                (self.max_iter - early, self.exaggeration),
+            ]
+        ]
+
 
 def perplexity_problem(perplexity: float, rows: int) -> str | None:
     if perplexity < rows:

@@ -8,6 +8,12 @@ from projbench.methods.base import Context, Method
 from projbench.methods.settings import Count, NonNegative, Positive
 
 EARLY_STEPS = 250
+MOMENTUM = 0.8
+
+
+def describe_schedule(rates: tuple[float, float], momenta: tuple[float, float]) -> str:
+    """During the early exaggeration, and after it. Rates are on openTSNE's scale."""
+    return "rate {:,.0f} then {:,.0f}; momentum {:g} then {:g}".format(*rates, *momenta)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -26,6 +32,9 @@ class LibraryTSNE(Method):
     def rate(self, context: Context) -> float:
         automatic = max(context.rows / self.early_exaggeration, 200.0)
         return automatic if self.learning_rate == "auto" else self.learning_rate
+
+    def descent_schedule(self, context: Context) -> str:
+        return describe_schedule((self.rate(context),) * 2, (MOMENTUM,) * 2)
 
     def neighbor_count(self, context: Context) -> int:
         return min(int(3 * self.perplexity), context.rows - 1)

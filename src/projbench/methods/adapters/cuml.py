@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from projbench.methods.adapters.comparable import EARLY_STEPS, LibraryTSNE, LibraryUMAP
+from projbench.methods.adapters.comparable import (
+    EARLY_STEPS,
+    MOMENTUM,
+    LibraryTSNE,
+    LibraryUMAP,
+    describe_schedule,
+)
 from projbench.methods.base import Context, Method
 
 _BRUTE_FORCE_ROWS = 50_000
@@ -29,11 +35,16 @@ class CumlTSNE(_Cuml, LibraryTSNE):
             "learning_rate_method": "none",
             "n_neighbors": min(1023, self.neighbor_count(context)),
             "exaggeration_iter": EARLY_STEPS,
+            "pre_momentum": MOMENTUM,
+            "post_momentum": MOMENTUM,
             "min_grad_norm": 0.0,
             "method": "fft",
             "random_state": context.seed,
             "output_type": "numpy",
         }
+
+    def descent_schedule(self, context: Context) -> str:
+        return describe_schedule((self.rate(context), 2 * self.rate(context)), (MOMENTUM,) * 2)
 
     def build(self, context: Context) -> Any:
         from cuml.manifold import TSNE

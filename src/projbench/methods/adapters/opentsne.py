@@ -6,7 +6,12 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from projbench.errors import install_command
-from projbench.methods.adapters.comparable import EARLY_STEPS, LibraryTSNE
+from projbench.methods.adapters.comparable import (
+    EARLY_STEPS,
+    MOMENTUM,
+    LibraryTSNE,
+    describe_schedule,
+)
 from projbench.methods.base import Context
 
 
@@ -31,6 +36,12 @@ class OpenTSNE(LibraryTSNE):
             "random_state": context.seed,
         }
 
+    def descent_schedule(self, context: Context) -> str:
+        if self.learning_rate != "auto":
+            return super().descent_schedule(context)
+        rates = context.rows / self.early_exaggeration, context.rows
+        return describe_schedule(rates, (MOMENTUM,) * 2)
+
     def build(self, context: Context) -> Any:
         import openTSNE
 
@@ -51,4 +62,6 @@ class _Estimator:
         return np.asarray(self._layout.transform(rows))
 
     def fit_transform(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self._tsne.fit(rows))
+        layout = self._tsne.fit(rows)
+        self.kl_divergence_ = layout.kl_divergence
+        return np.asarray(layout)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from projbench.methods.adapters.comparable import LibraryTSNE
+from projbench.methods.adapters.comparable import LibraryTSNE, describe_schedule
 from projbench.methods.base import Context
 from projbench.methods.settings import Share
 
@@ -22,6 +22,9 @@ class SklearnTSNE(LibraryTSNE):
             "n_jobs": context.threads,
             "random_state": context.seed,
         }
+
+    def descent_schedule(self, context: Context) -> str:
+        return describe_schedule((self.rate(context),) * 2, (0.5, 0.8))  # which it fixes
 
     def build(self, context: Context) -> Any:
         from sklearn.manifold import TSNE

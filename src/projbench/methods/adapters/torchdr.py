@@ -24,6 +24,7 @@ class TorchDRUMAP(LibraryUMAP):
         return chosen | {
             "backend": None if self.backend == "torch" else self.backend,
             "min_grad_norm": 0.0,
+            "process_duplicates": False,  # a search on the CPU that no other library makes
             "distributed": False,
             "device": context.device,
             "random_state": context.seed,
@@ -36,7 +37,7 @@ class TorchDRUMAP(LibraryUMAP):
 
     def working_bytes(self, context: Context) -> int:
         all_pairs_on_host = self.backend == "torch" and context.device == "cpu"
-        return 8 * context.rows**2 if all_pairs_on_host else super().working_bytes(context)
+        return 12 * context.rows**2 if all_pairs_on_host else super().working_bytes(context)
 
     def for_warmup(self, context: Context) -> tuple[Self, int]:
         return replace(self, n_epochs=20), 10_000

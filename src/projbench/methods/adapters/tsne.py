@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from projbench.estimators.tsne.settings import TSNESettings, perplexity_problem
+from projbench.methods.adapters.comparable import describe_schedule
 from projbench.methods.base import Context, Method
 
 
@@ -19,6 +20,10 @@ class BuiltInTSNE(TSNESettings, Method):
 
     def settings(self, context: Context) -> dict[str, Any]:
         return super().settings(context) | {"device": context.device, "random_state": context.seed}
+
+    def descent_schedule(self, context: Context) -> str:
+        (_, _, early), (_, _, late) = self.phases(context.rows)
+        return describe_schedule((early, late), (self.momentum,) * 2)
 
     def build(self, context: Context) -> Any:
         from projbench.estimators.tsne.estimator import TSNE

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from projbench.errors import install_command
-from projbench.methods.adapters.comparable import EARLY_STEPS, LibraryTSNE
+from projbench.methods.adapters.comparable import EARLY_STEPS, MOMENTUM, LibraryTSNE
 from projbench.methods.base import Context, version
 
 _WHEELS = "https://tsnecuda.isx.ai/tsnecuda_stable.html"  # PyPI stops at version 3
@@ -19,7 +19,10 @@ class TSNECuda(LibraryTSNE):
     devices = ("cuda",)
     module = "tsnecuda"
     libraries = ("tsnecuda", "torch")
-    remedy = f"{install_command('tsnecuda==4.0.1+cu130', '-f', _WHEELS)}, with a GPU build of FAISS"
+    remedy = (
+        f"{install_command('--no-deps', 'tsnecuda==4.0.1+cu129', '-f', _WHEELS)}, with "
+        "conda-forge's 'libfaiss=1.9.*=*cuda*' and cuda-version=12.9 on the library path"
+    )
 
     def settings(self, context: Context) -> dict[str, Any]:
         return {
@@ -30,6 +33,8 @@ class TSNECuda(LibraryTSNE):
             "force_magnify_iters": EARLY_STEPS,
             "early_exaggeration": self.early_exaggeration,
             "learning_rate": self.rate(context),
+            "pre_momentum": MOMENTUM,
+            "post_momentum": MOMENTUM,
             "device": 0,  # the one card that the trial can see
             "start": self.init,
             "start_seed": context.seed,
@@ -60,8 +65,14 @@ class _Seeded:
         self._tsne, self._start, self._seed = tsne, start, seed
 
     def fit_transform(self, rows: np.ndarray) -> np.ndarray:
+        import torch
+
         from projbench.estimators.tsne.start import starting_layout
+        from projbench.kernels.device import resolve_device
         from projbench.kernels.products import as_tensor
 
-        start = starting_layout(as_tensor(rows), self._start, self._seed).numpy()
+        # On the card, as the other GPU libraries make theirs.
+        device = resolve_device("auto")
+        start = starting_layout(as_tensor(rows).to(device), self._start, self._seed).cpu().numpy()
+        torch.cuda.empty_cache()
         return self._tsne.fit_transform(rows, start)

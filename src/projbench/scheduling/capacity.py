@@ -1,0 +1,83 @@
+"""What a run may plan for: whether there are GPUs, and how many threads a trial gets."""
+
+import time
+from dataclasses import dataclass
+
+from projbench.errors import InputError
+from projbench.methods.variant import Variant
+from projbench.runner.resources import Node, local_node, unusable_gpu
+from projbench.scheduling.cluster import Request, live_nodes, wait_for_node
+from projbench.scheduling.observer import Observer
+from projbench.suite.schema import Suite
+
+_MOST_DEFAULT_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Capacity:
+    machine: Node | None  # this one, if it is all there will be; None on a cluster
+    gpus: bool
+    threads: int
+    waiting_since: float | None = None  # for a first node, which never came
+
+    def memory(self, suite: Suite) -> float:
+        """Ray's figure for a node leaves out its object store, so a cluster's is not relied on."""
+        machine = self.machine.resources["memory"] if self.machine else 1e15
+        return min(machine, (suite.memory_limit_gb or 1e6) * 1e9)
+
+
+def local_capacity(suite: Suite, observer: Observer) -> Capacity:
+    machine = local_node()
+    threads = suite.threads or default_threads([machine], max(suite.workers, default=1))
+    if threads > machine.cpus:
+        raise InputError(f"--threads is {threads}, but this machine has {machine.cpus} cores.")
+    if suite.resources or suite.accelerator:
+        raise InputError("resources and accelerator choose a cluster's nodes; give its --address.")
+    if suite.device != "cpu" and (reason := unusable_gpu()):
+        observer.note(f"This machine's GPU is not used: {reason}.")
+    return Capacity(machine, machine.gpus > 0, threads)
+
+
+def cluster_capacity(
+    suite: Suite, variants: list[Variant], earlier: int | None, wait: bool, observer: Observer
+) -> Capacity:
+    """Ray does not say what its autoscaler could add, so where that matters, one node is asked for.
+
+    ``earlier`` is the threads of the last run into the folder, which spares that.
+    """
+    nodes, since = [node for node in live_nodes() if node.cpus], None
+    gpus = bool(suite.accelerator) or any(node.gpus for node in nodes)
+    either = [v for v in variants if v.requested.get("device", "auto") == "auto"]
+    undecided = ", ".join(v.label for v in either if "cuda" in v.devices or v.unknown)
+    if undecided and suite.device == "auto" and not gpus:
+        if not nodes:
+            raise InputError(
+                f"The cluster has no workers yet, so it is unknown whether {undecided} can have a "
+                "GPU. Pass --device cuda to wait for GPU workers, or --device cpu."
+            )
+        observer.note(
+            f"No node has a GPU now. To wait for one for {undecided}, pass --device cuda."
+        )
+    devices = (suite.device if v.unknown else v.device_under(suite.device, gpus) for v in variants)
+    cuda = "cuda" in devices and suite.device != "cpu" and (gpus or suite.device == "cuda")
+    smallest = Request.of(suite, 1, cuda)
+    # On GPUs, and on a cluster that grows, more workers take more nodes and not fewer threads.
+    workers = 1 if cuda or not smallest.room_among(nodes) else max(suite.workers, default=1)
+    threads = suite.threads or (None if smallest.room_among(nodes) else earlier)
+    if (
+        wait
+        and not smallest.room_among(nodes)
+        and (not threads or any(v.unknown for v in variants))
+    ):
+        since = time.monotonic()
+        if wait_for_node(smallest, suite.queue_timeout, observer.waiting):
+            nodes, since = live_nodes(), None
+    fitting = [node for node in nodes if smallest.room_among([node])] or nodes
+    return Capacity(None, gpus, threads or default_threads(fitting, workers), since)
+
+
+def default_threads(nodes: list[Node], workers: int = 1) -> int:
+    """As many as let every node run a trial, every GPU one of its own, and ``workers`` at once."""
+    shares = [node.cpus // max(1, node.gpus) for node in nodes if node.cpus]
+    most = min(_MOST_DEFAULT_THREADS, *shares) if shares else 1
+    return next((n for n in range(most, 1, -1) if sum(m.cpus // n for m in nodes) >= workers), 1)
