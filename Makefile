@@ -5,7 +5,7 @@ BIN := .venv/bin
 UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow docs lint bench bench-gpu asv-check asv-record asv-compare asv-site release-check
+.PHONY: demo test test-slow docs lint bench bench-gpu gpu-bundle asv-check asv-record asv-compare asv-site release-check
 
 demo: .venv/plain
 	$(BIN)/projbench run
@@ -30,6 +30,9 @@ bench: .venv/dev
 
 bench-gpu: .venv/dev
 	$(BIN)/python -m bench.gpu
+
+gpu-bundle: .venv/dev
+	$(BIN)/python -m bench.pack
 
 asv-check: .venv/dev
 	$(BIN)/asv check

@@ -82,8 +82,8 @@ class Table:
     A figure replaces its own earlier row only, so cases can be run one at a time.
     """
 
-    def __init__(self, name: str, device: str = "cpu") -> None:
-        self._path = RESULTS / f"{name}.csv"
+    def __init__(self, name: str, device: str = "cpu", keep: bool = True) -> None:
+        self._path, self._keep = RESULTS / f"{name}.csv", keep
         self._hardware = f"{describe(device)}, {torch.get_num_threads()} threads"
         self._rows: dict[tuple[str, str], dict[str, str]] = {}
         if self._path.exists():
@@ -97,6 +97,8 @@ class Table:
         row = {"case": case, "figure": figure, "value": f"{value:.4g}", "target": target}
         self._rows[case, figure] = {**row, "met": met, "hardware": self._hardware}
         print(f"{case:26} {figure:48} {row['value']:>9} {target:>10} {met}", flush=True)
+        if not self._keep:
+            return
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("w", newline="") as file:
             writer = csv.DictWriter(file, [*row, "met", "hardware"], lineterminator="\n")
