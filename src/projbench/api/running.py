@@ -301,7 +301,8 @@ def _execute(plan: _Plan, store: Store, observer: Observer) -> bool:
         sweep.unscored |= unscored
         sweep.measure(tasks)
         on_gpu = any(chain.task.chain.device == "cuda" for chain in plan.chains)
-        sweep.score(cuda=on_gpu and any(node.gpus for node in cluster.live_nodes()))
+        gpu = cluster.Request.of(plan.suite, plan.capacity.threads, cuda=True)
+        sweep.score(cuda=on_gpu and gpu.room_among(cluster.live_nodes()) > 0)
     return True
 
 

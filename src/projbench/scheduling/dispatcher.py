@@ -150,7 +150,8 @@ class Dispatcher:
                 queue.demand.show(request, max(0, beyond), live)
             fitting = (node for node in live if node.room_for(dict(request.resources)))
             most = max((node.resources.get("memory", 0) for node in fitting), default=0)
-            most, before = most / request.workers, queue.most_memory
+            # Without room, none is asked for: an autoscaler may not know its nodes' memory.
+            most, before = most / request.workers * bool(room), queue.most_memory
             queue.most_memory = most
             if most < before and any(work.memory > most for work, _ in queue.running.values()):
                 self._withdraw(queue)  # the one node that could have granted it has gone
