@@ -16,7 +16,7 @@ CONFIGURATION = """
 ClusterName=test
 SlurmctldHost=host0
 SlurmUser=root
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={folder}/munge.socket,cred_expire=10
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/controller.pid
@@ -76,7 +76,6 @@ def test_a_job_keeps_to_its_allocation_and_resumes_after_a_requeue(slurm, count,
     wait_for(lambda: state() == "PENDING", 120)
     kept = len(load_results(folder))
     assert not any(node.run("pgrep", "raylet|gcs_server", check=False) for node in nodes)
-    login.run("scontrol", "update", f"JobId={job}", "StartTime=now")
     wait_for(lambda: state() in ("COMPLETED", "FAILED"), 400)
     assert state() == "COMPLETED", output.read_text()
     assert f"{6 * count - kept} to run, {kept} already stored" in output.read_text()
