@@ -49,7 +49,7 @@ class Work:
 class _Queue:
     """The work that makes one kind of request. Work that must wait then holds up no other.
 
-    No more is submitted than can run, since Ray would not keep to our order.
+    Little more is submitted than can run, since Ray would not keep to our order.
     """
 
     waiting: deque[Work] = field(default_factory=deque)
@@ -144,7 +144,9 @@ class Dispatcher:
         live, waiting = live_nodes(), ""
         for request, queue in self._queues.items():
             room = request.room_among(live)
-            queue.window = min(_MOST_RUNNING, max(1, room))
+            # With a task in hand, a freed worker goes on at once; placing one takes Ray up to 0.1 s.
+            spare = room > 1 and request.workers == 1 and not self._capacity.machine
+            queue.window = min(_MOST_RUNNING, max(1, room + spare))
             if not self._capacity.machine:
                 beyond = len(queue.waiting) + len(queue.running) - queue.window
                 queue.demand.show(request, max(0, beyond), live)
