@@ -2,6 +2,7 @@
 
 import csv
 import operator
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ from projbench.data.split import Split, growable
 from projbench.runner.hardware import describe
 from projbench.runner.usage import Usage, release_memory
 
-RESULTS = Path(__file__).parent.parent / "results" / "bench"
+RESULTS = Path(os.environ.get("BENCH_RESULTS") or Path(__file__).parents[1] / "results" / "bench")
 _TESTS = {">=": operator.ge, "<=": operator.le}
 
 
@@ -84,7 +85,7 @@ class Table:
 
     def __init__(self, name: str, device: str = "cpu", keep: bool = True) -> None:
         self._path, self._keep = RESULTS / f"{name}.csv", keep
-        self._hardware = f"{describe(device)}, {torch.get_num_threads()} threads"
+        self._device = device
         self._rows: dict[tuple[str, str], dict[str, str]] = {}
         if self._path.exists():
             with self._path.open(newline="") as file:
@@ -95,7 +96,9 @@ class Table:
         relation, _, limit = target.partition(" ")
         met = ("yes" if _TESTS[relation](value, float(limit)) else "NO") if target else ""
         row = {"case": case, "figure": figure, "value": f"{value:.4g}", "target": target}
-        self._rows[case, figure] = {**row, "met": met, "hardware": self._hardware}
+        # Only now, since naming a card takes a CUDA context, which a measurement might see.
+        hardware = f"{describe(self._device)}, {torch.get_num_threads()} threads"
+        self._rows[case, figure] = {**row, "met": met, "hardware": hardware}
         print(f"{case:26} {figure:48} {row['value']:>9} {target:>10} {met}", flush=True)
         if not self._keep:
             return

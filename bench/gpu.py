@@ -64,6 +64,7 @@ def tests(table: Table) -> None:
     command = sys.executable, "-m", "pytest", "-q", "-m", "gpu"
     done = subprocess.run([*command, *(f"tests/{place}" for place in places)])
     table.add("GPU tests", "pytest's exit status", done.returncode, "<= 0")
+    sys.exit(done.returncode)
 
 
 def tsne(table: Table) -> None:
@@ -146,8 +147,16 @@ if __name__ == "__main__":
     if not REHEARSAL and not torch.cuda.is_available():
         sys.exit("torch finds no GPU here. To take the same steps on the CPU, pass --rehearse.")
     chosen = [name for name in sys.argv[1:] if name != "--rehearse"]
-    start, results = time.perf_counter(), Table("gpu", DEVICE, keep=not REHEARSAL)
-    for name in chosen or CASES:
-        CASES[name](results)
+    if len(chosen) == 1:
+        CASES[chosen[0]](Table("gpu", DEVICE, keep=not REHEARSAL))
+        sys.exit()
+    # A process each, so that one that fails, or still holds the card, costs the others nothing.
+    start, command = (
+        time.perf_counter(),
+        [sys.executable, "-m", "bench.gpu", *["--rehearse"] * REHEARSAL],
+    )
+    failed = [name for name in chosen or CASES if subprocess.run([*command, name]).returncode]
     if not chosen:
-        results.add("all of this", "minutes", (time.perf_counter() - start) / 60, "<= 10")
+        minutes = (time.perf_counter() - start) / 60
+        Table("gpu", DEVICE, keep=not REHEARSAL).add("all of this", "minutes", minutes, "<= 10")
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -76,9 +76,11 @@ def test_both_clock_reads_wait_for_the_device(monkeypatch):
 
 def test_other_processes_on_the_card_are_not_counted():
     ours, other = (SimpleNamespace(pid=pid, usedGpuMemory=pid * 100) for pid in (1, 2))
-    assert own_gpu_bytes([other, ours], 1, card=900) == 100
+    assert own_gpu_bytes([other, ours], {1}, card=900) == 100
+    assert own_gpu_bytes([other, ours], {1, 2}, card=900) == 300
+    assert own_gpu_bytes([SimpleNamespace(pid=1, usedGpuMemory=None)], {1}, card=900) == 900
     # In a container our own number is not in the list.
-    assert [own_gpu_bytes(listed, 7, card=900) for listed in ([ours], [ours, other])] == [900, 0]
+    assert [own_gpu_bytes(listed, {7}, card=900) for listed in ([ours], [ours, other])] == [900, 0]
 
 
 def test_what_torch_has_only_reserved_is_not_counted(monkeypatch):

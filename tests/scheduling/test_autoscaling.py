@@ -64,7 +64,7 @@ def test_a_run_ends_on_gpu_workers_with_their_threads_or_asks_what_is_meant(on):
         with pytest.raises(InputError, match="Pass --device cuda to wait for GPU workers"):
             on(cluster, "ae", "pca")
         assert not cluster.workers()
-        row = on(cluster, "ae", device="cuda").iloc[0]
+        row = on(cluster, "ae[device=cuda]").iloc[0]
         assert (row["device"], row["threads"]) == ("cuda", 2)
         assert cluster.workers() == [row["node"]]
         assert HAS_GPU or "no usable GPU on this worker" in row["message"]  # it is a pretend one
@@ -80,6 +80,18 @@ def test_the_workers_axis_grows_the_cluster(on):
         table = on(cluster, spy("Sleepy"), sizes=[400], workers=[1, 2, 4])
         assert table["status"].tolist() == ["ok"] * 3, table["message"].unique()
         assert len(cluster.workers()) == 4
+
+
+def test_cpu_trials_run_though_no_gpu_comes_and_a_resumed_run_keeps_its_threads(on, tmp_path):
+    with autoscaled({"cpu": {"CPU": 2}}, most=2, idle_s=300) as cluster:
+        table = on(cluster, spy("Sleepy"), workers=2)
+        assert (table["status"][0], table["threads"][0]) == ("ok", 2)
+        assert on(cluster, spy("Sleepy"), workers=[2, 4], dry_run=True)["action"][0] == "stored"
+        with pytest.warns(UserWarning, match="No node has a GPU now"):
+            on(cluster, "ae", dry_run=True)
+    with autoscaled({"cpu": {"CPU": 2}}, most=1, idle_s=300) as cluster:
+        table = on(cluster, "ae", spy("First"), device="cuda", queue_timeout=20, out=tmp_path / "b")
+        assert table["status"].tolist() == ["failed", "ok"]
 
 
 def test_a_killed_driver_leaves_no_demand(tmp_path):

@@ -120,8 +120,7 @@ def run(
         if embedded:
             capacity = local_capacity(chosen, observer)
         else:
-            earlier = store.manifest().get("threads") if store.exists() else None
-            capacity = cluster_capacity(chosen, variants, earlier, not dry_run, observer)
+            capacity = cluster_capacity(chosen, variants, store, not dry_run, observer)
             # A worker that has come meanwhile may have the library.
             variants = [
                 resolve(s, False) if v.unknown else v for s, v in zip(specs, variants, strict=True)
@@ -242,11 +241,12 @@ def _plan(
 def _store_plan(plan: _Plan, store: Store, source: Path | None) -> bool:
     """Returns whether this is news to the folder."""
     suite, earlier = plan.suite.model_dump(), store.manifest() if store.exists() else None
+    from_nodes = not (plan.suite.threads or plan.capacity.machine or plan.capacity.awaited)
     manifest: dict[str, Any] = {
         "suite": suite,
         "suite_file": store.suite_name(suite, source),
         "scoring": scoring_id(plan.suite),
-        "threads": None if plan.capacity.waiting_since else plan.capacity.threads,
+        "threads": plan.capacity.threads if from_nodes else None,
         "folder": os.path.relpath(store.folder),
         "datasets": {
             name: {"rows": data.size, "note": data.note, "image_side": data.image_side}

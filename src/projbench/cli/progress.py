@@ -41,6 +41,8 @@ class LiveProgress(Observer):
     def note(self, text: str) -> None:
         self._console.print(text)
 
+    warn = note
+
     def planned(self, to_run: int, stored: int, skipped: int) -> None:
         self.note(f"Trials: {to_run} to run, {stored} already stored, {skipped} skipped")
         self._bar.update(self._task, description="Starting Ray", total=to_run)

@@ -96,17 +96,17 @@ def session_members(leader: int) -> Iterator[psutil.Process]:
                 yield psutil.Process(pid)
 
 
-def own_gpu_bytes(processes: list[Any], pid: int, card: int) -> int:
-    """Of NVML's list of a card's processes, which inside a container has the host's numbers."""
-    if own := [each.usedGpuMemory or 0 for each in processes if each.pid == pid]:
-        return max(own)
-    return card if len(processes) <= 1 else 0
+def own_gpu_bytes(processes: list[Any], pids: set[int], card: int) -> int:
+    """From NVML's list of a card's processes. In a container, it may lack our PIDs or sizes."""
+    own = sum(each.usedGpuMemory or 0 for each in processes if each.pid in pids)
+    return own or card * (len(processes) <= 1)
 
 
 def _gpu_reader(uuid: str, pid: int) -> Callable[[], int]:
     def read() -> int:
         processes = pynvml.nvmlDeviceGetComputeRunningProcesses(handle)
-        return own_gpu_bytes(processes, pid, pynvml.nvmlDeviceGetMemoryInfo(handle).used)
+        pids = {pid, *(member.pid for member in session_members(pid))}
+        return own_gpu_bytes(processes, pids, pynvml.nvmlDeviceGetMemoryInfo(handle).used)
 
     if uuid:
         import pynvml

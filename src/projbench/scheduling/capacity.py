@@ -1,10 +1,10 @@
 """What a run may plan for: whether there are GPUs, and how many threads a trial gets."""
 
-import time
 from dataclasses import dataclass
 
 from projbench.errors import InputError
 from projbench.methods.variant import Variant
+from projbench.results.store import Store
 from projbench.runner.resources import Node, local_node, unusable_gpu
 from projbench.scheduling.cluster import Request, live_nodes, wait_for_node
 from projbench.scheduling.observer import Observer
@@ -18,7 +18,12 @@ class Capacity:
     machine: Node | None  # this one, if it is all there will be; None on a cluster
     gpus: bool
     threads: int
-    waiting_since: float | None = None  # for a first node, which never came
+    awaited: Request | None = None  # a first node, which never came
+
+    def gave_up_on(self, request: Request) -> bool:
+        return bool(
+            self.awaited and dict(self.awaited.resources).keys() <= dict(request.resources).keys()
+        )
 
     def memory(self, suite: Suite) -> float:
         """Ray's figure for a node leaves out its object store, so a cluster's is not relied on."""
@@ -34,18 +39,15 @@ def local_capacity(suite: Suite, observer: Observer) -> Capacity:
     if suite.resources or suite.accelerator:
         raise InputError("resources and accelerator choose a cluster's nodes; give its --address.")
     if suite.device != "cpu" and (reason := unusable_gpu()):
-        observer.note(f"This machine's GPU is not used: {reason}.")
+        observer.warn(f"This machine's GPU is not used: {reason}.")
     return Capacity(machine, machine.gpus > 0, threads)
 
 
 def cluster_capacity(
-    suite: Suite, variants: list[Variant], earlier: int | None, wait: bool, observer: Observer
+    suite: Suite, variants: list[Variant], store: Store, wait: bool, observer: Observer
 ) -> Capacity:
-    """Ray does not say what its autoscaler could add, so where that matters, one node is asked for.
-
-    ``earlier`` is the threads of the last run into the folder, which spares that.
-    """
-    nodes, since = [node for node in live_nodes() if node.cpus], None
+    """Ray does not say what its autoscaler could add, so a first node may be asked for."""
+    nodes = [node for node in live_nodes() if node.cpus]
     gpus = bool(suite.accelerator) or any(node.gpus for node in nodes)
     either = [v for v in variants if v.requested.get("device", "auto") == "auto"]
     undecided = ", ".join(v.label for v in either if "cuda" in v.devices or v.unknown)
@@ -54,26 +56,32 @@ def cluster_capacity(
             raise InputError(
                 f"The cluster has no workers yet, so it is unknown whether {undecided} can have a "
                 "GPU. Pass --device cuda to wait for GPU workers, or --device cpu."
+                + f" To resume, also pass --out {store.folder}."
+                * store.exists()
             )
-        observer.note(
+        observer.warn(
             f"No node has a GPU now. To wait for one for {undecided}, pass --device cuda."
         )
-    devices = (suite.device if v.unknown else v.device_under(suite.device, gpus) for v in variants)
-    cuda = "cuda" in devices and suite.device != "cpu" and (gpus or suite.device == "cuda")
-    smallest = Request.of(suite, 1, cuda)
-    # On GPUs, and on a cluster that grows, more workers take more nodes and not fewer threads.
-    workers = 1 if cuda or not smallest.room_among(nodes) else max(suite.workers, default=1)
-    threads = suite.threads or (None if smallest.room_among(nodes) else earlier)
+    offered = suite.device == "cuda" or (suite.device == "auto" and gpus)
+    cuda = bool(undecided and offered) or any(v.requested.get("device") == "cuda" for v in variants)
+    smallest, threads = Request.of(suite, 1, cuda), suite.threads
+    had_room = smallest.room_among(nodes) > 0
+    # Threads are part of a trial's key, so a resumed run keeps them though the cluster has changed.
+    earlier = store.manifest().get("threads") if store.exists() else None
     if (
-        wait
-        and not smallest.room_among(nodes)
-        and (not threads or any(v.unknown for v in variants))
+        not threads
+        and earlier
+        and (not had_room or Request.of(suite, earlier, cuda).room_among(nodes))
     ):
-        since = time.monotonic()
-        if wait_for_node(smallest, suite.queue_timeout, observer.waiting):
-            nodes, since = live_nodes(), None
+        threads = earlier
+    if wait and not had_room and (not threads or any(v.unknown for v in variants)):
+        if not wait_for_node(smallest, suite.queue_timeout, observer.waiting):
+            return Capacity(None, gpus, threads or default_threads(nodes), smallest)
+        nodes = live_nodes()
+    # On GPUs, and on a cluster that grows, more workers take more nodes and not fewer threads.
+    workers = max(suite.workers, default=1) if had_room and not cuda else 1
     fitting = [node for node in nodes if smallest.room_among([node])] or nodes
-    return Capacity(None, gpus, threads or default_threads(fitting, workers), since)
+    return Capacity(None, gpus, threads or default_threads(fitting, workers))
 
 
 def default_threads(nodes: list[Node], workers: int = 1) -> int:

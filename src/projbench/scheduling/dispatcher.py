@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 import ray
@@ -70,7 +71,7 @@ class Dispatcher:
         self._surveyed = 0.0
 
     def add(self, work: Work, first: bool = False) -> None:
-        since = self._capacity.waiting_since
+        since = -inf if self._capacity.gave_up_on(work.request) else None
         queue = self._queues.setdefault(work.request, _Queue(unschedulable_since=since))
         (queue.waiting.appendleft if first else queue.waiting.append)(work)
         if not queue.window:
@@ -144,7 +145,7 @@ class Dispatcher:
         live, waiting = live_nodes(), ""
         for request, queue in self._queues.items():
             room = request.room_among(live)
-            # With a task in hand, a freed worker goes on at once; placing one takes Ray up to 0.1 s.
+            # With a task in hand, a freed worker need not wait up to 0.1 s for Ray to place one.
             spare = room > 1 and request.workers == 1 and not self._capacity.machine
             queue.window = min(_MOST_RUNNING, max(1, room + spare))
             if not self._capacity.machine:

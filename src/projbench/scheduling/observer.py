@@ -1,4 +1,6 @@
-"""What a run tells whoever is watching. This base class listens and does nothing."""
+"""What a run tells whoever is watching. This base class only passes warnings on."""
+
+import warnings
 
 from projbench.results.record import TrialRecord
 from projbench.suite.trials import Chain
@@ -7,6 +9,10 @@ from projbench.suite.trials import Chain
 class Observer:
     def note(self, text: str) -> None:
         """Something that the user should know, such as how a file was read."""
+
+    def warn(self, text: str) -> None:
+        """Something that must not go unseen, such as a GPU that is not used."""
+        warnings.warn(text, stacklevel=2)
 
     def planned(self, to_run: int, stored: int, skipped: int) -> None: ...
 
