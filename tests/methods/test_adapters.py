@@ -126,7 +126,10 @@ def test_torchdr_is_passed_nothing_that_its_keyword_catch_all_would_swallow():
     import torchdr
 
     passed = Variant.of("torchdr-umap").method.settings(Context(100, 5))
-    assert passed.keys() <= inspect.signature(torchdr.UMAP).parameters.keys()
+    assert passed.keys() - inspect.signature(torchdr.UMAP).parameters.keys() == {
+        "process_duplicates"
+    }
+    assert torchdr.UMAP(**passed).process_duplicates is False  # its base class takes that one
 
 
 def test_torchdr_lays_out_duplicate_rows_without_removing_them(digits):

@@ -49,21 +49,20 @@ def cluster_capacity(
     """Ray does not say what its autoscaler could add, so a first node may be asked for."""
     nodes = [node for node in live_nodes() if node.cpus]
     gpus = bool(suite.accelerator) or any(node.gpus for node in nodes)
-    either = [v for v in variants if v.requested.get("device", "auto") == "auto"]
-    undecided = ", ".join(v.label for v in either if "cuda" in v.devices or v.unknown)
+    able = [v for v in variants if "cuda" in v.devices or v.unknown]
+    undecided = ", ".join(v.label for v in able if v.requested.get("device", "auto") == "auto")
     if undecided and suite.device == "auto" and not gpus:
         if not nodes:
+            resume = f" To resume, also pass --out {store.folder}." if store.exists() else ""
             raise InputError(
                 f"The cluster has no workers yet, so it is unknown whether {undecided} can have a "
-                "GPU. Pass --device cuda to wait for GPU workers, or --device cpu."
-                + f" To resume, also pass --out {store.folder}."
-                * store.exists()
+                f"GPU. Pass --device cuda to wait for GPU workers, or --device cpu.{resume}"
             )
         observer.warn(
             f"No node has a GPU now. To wait for one for {undecided}, pass --device cuda."
         )
     offered = suite.device == "cuda" or (suite.device == "auto" and gpus)
-    cuda = bool(undecided and offered) or any(v.requested.get("device") == "cuda" for v in variants)
+    cuda = bool(undecided and offered) or any(v.requested.get("device") == "cuda" for v in able)
     smallest, threads = Request.of(suite, 1, cuda), suite.threads
     had_room = smallest.room_among(nodes) > 0
     # Threads are part of a trial's key, so a resumed run keeps them though the cluster has changed.
