@@ -75,10 +75,10 @@ def wait_for_node(request: Request, seconds: float, on_waiting: Callable[[str], 
 
     on_waiting(f"Waiting up to {seconds:g} s for a {request}")
     task = ray.remote(lambda: None).options(**request.options()).remote()
-    try:
-        return bool(ray.wait([task], timeout=seconds)[0])
-    finally:
+    done, pending = ray.wait([task], timeout=seconds)
+    for task in pending:  # cancelling a task just as it ends can abort the driver
         ray.cancel(task)
+    return bool(done)
 
 
 def ask_nodes[T](

@@ -1,9 +1,10 @@
 """Shows an autoscaler the work that waits in the driver's own queue.
 
-Each placeholder is an empty task that no present node may take, so it never delays a trial. Unlike
+Each placeholder is an idle task that no present node may take, so it never delays a trial. Unlike
 ``request_resources``, it ends with the driver, so a killed run leaves no nodes to pay for.
 """
 
+import time
 from typing import Any
 
 import ray
@@ -15,7 +16,9 @@ _MOST = 200  # at a time; more follow as nodes arrive
 
 
 @ray.remote(max_retries=0)
-def _placeholder() -> None: ...
+def _placeholder() -> None:
+    """On a new node it waits to be cancelled: cancelling a task as it ends can abort the driver."""
+    time.sleep(600)
 
 
 class Demand:

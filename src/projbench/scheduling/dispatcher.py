@@ -116,19 +116,17 @@ class Dispatcher:
         try:
             event = ray.get(next(stream))
         except StopIteration:
-            self._end(queue, stream, cancel=False)
+            self._end(queue, stream)
         except RayError as error:
             work.losses += 1
             if work.left and (fault := _diagnose(error, work.losses)):
                 work.on_event(fault)
-            self._end(queue, stream, cancel=True)
+            self._end(queue, stream)
         else:
             work.on_event(event)
 
-    def _end(self, queue: _Queue, stream: Any, cancel: bool) -> None:
+    def _end(self, queue: _Queue, stream: Any) -> None:
         work, group = queue.running.pop(stream)
-        if cancel:
-            ray.cancel(stream, force=True)
         if group:
             ray.util.remove_placement_group(group)
         work.on_end()
@@ -136,8 +134,12 @@ class Dispatcher:
             queue.waiting.appendleft(work)
 
     def _withdraw(self, queue: _Queue) -> None:
+        if endings := {stream.completed(): stream for stream in queue.running}:
+            # Cancelling a task just as it ends can abort the driver, so give it a moment.
+            for ending in ray.wait(list(endings), num_returns=len(endings), timeout=0.2)[1]:
+                ray.cancel(endings[ending], force=True)
         for stream in list(queue.running):
-            self._end(queue, stream, cancel=True)
+            self._end(queue, stream)
 
     def _survey(self) -> None:
         """Size each queue to the cluster, and hold one that no node can take to a deadline."""
