@@ -17,8 +17,9 @@ _MOST = 200  # at a time; more follow as nodes arrive
 
 @ray.remote(max_retries=0)
 def _placeholder() -> None:
-    """On a new node it waits to be cancelled: cancelling a task as it ends can abort the driver."""
-    time.sleep(600)
+    """On a new node it lingers, since cancelling a task as it ends can abort the driver; but not
+    for long, since Ray can miss a cancellation that comes as it starts."""
+    time.sleep(3)
 
 
 class Demand:
