@@ -164,13 +164,16 @@ def first_demand(table: Table) -> None:
 def many_trials(table: Table) -> None:
     cost = {}
     for trials in 1000, 10_000:
-        with tempfile.TemporaryDirectory() as folder:
+        with local_cluster() as cluster, tempfile.TemporaryDirectory() as folder:
+            for _ in range(2):
+                cluster.add_node(num_cpus=1)
             start, watch = time.perf_counter(), _Stopwatch()
             sizes = list(range(100, 200, 10))
             run(
                 methods=[f"{SUBJECTS}:Trivial"],
                 sizes=sizes,
                 repeats=trials // 10,
+                address=cluster.address,
                 out=folder,
                 observer=watch,
             )
