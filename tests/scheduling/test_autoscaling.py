@@ -59,12 +59,13 @@ def _title(process):
         return ""
 
 
-def test_a_run_ends_on_gpu_workers_with_their_threads_or_asks_what_is_meant(on):
+@pytest.mark.parametrize(("method", "device"), [("ae", "cuda"), ("ae[device=cuda]", "auto")])
+def test_a_run_ends_on_gpu_workers_with_their_threads_or_asks_what_is_meant(on, method, device):
     with autoscaled(KINDS, most=1, idle_s=300) as cluster:
         with pytest.raises(InputError, match="Pass --device cuda to wait for GPU workers"):
             on(cluster, "ae", "pca")
         assert not cluster.workers()
-        row = on(cluster, "ae[device=cuda]").iloc[0]
+        row = on(cluster, method, device=device).iloc[0]
         assert (row["device"], row["threads"]) == ("cuda", 2)
         assert cluster.workers() == [row["node"]]
         assert HAS_GPU or "no usable GPU on this worker" in row["message"]  # it is a pretend one

@@ -1,6 +1,6 @@
 """Shows an autoscaler the work that waits in the driver's own queue.
 
-Each placeholder is an idle task that no present node may take, so it never delays a trial. Unlike
+Each placeholder is an idle task that only a node yet to come may take, and briefly. Unlike
 ``request_resources``, it ends with the driver, so a killed run leaves no nodes to pay for.
 """
 
